@@ -1,0 +1,39 @@
+EXTENSION = kafka_source
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(dir $(firstword $(MAKEFILE_LIST)))$(EXTENSION).control)
+TOP := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+
+MODULE_big = kafka_source
+OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*.c $(TOP)/src/*/*.c)))
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+REGRESS := $(sort $(basename $(notdir $(wildcard $(TOP)/sql/*.sql))))
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+
+# Set RDKAFKA_PREFIX if librdkafka is not where the compiler looks.
+ifdef RDKAFKA_PREFIX
+PG_CPPFLAGS += -isystem $(RDKAFKA_PREFIX)/include
+SHLIB_LINK += -L$(RDKAFKA_PREFIX)/lib -Wl,-rpath,$(RDKAFKA_PREFIX)/lib
+endif
+PG_CPPFLAGS += -I$(TOP)/src
+PG_CFLAGS += -pthread
+SHLIB_LINK += -lrdkafka -lm -pthread -Wl,-Bsymbolic
+
+# Nothing here gains from being inlined by the JIT, and bitcode would need clang.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+
+# The goals of test/dev.mk install what they need, so they must work without PGXS.
+ifneq ($(wildcard $(PGXS)),)
+include $(PGXS)
+else
+all install installcheck:
+	$(error PostgreSQL's build files were not found: install postgresql-server-dev-NN, or set PG_CONFIG)
+endif
+
+$(OBJS): $(wildcard $(TOP)/src/*.h $(TOP)/src/*/*.h)
+
+$(DATA_built): $(sort $(wildcard $(TOP)/sql/install/*.sql))
+	cat $^ > $@
+
+-include $(TOP)/test/dev.mk
