@@ -1,0 +1,80 @@
+"""One Apache Kafka process, both broker and KRaft controller."""
+
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from harness.paths import CACHE
+from harness.process import Daemon, free_port, run
+
+JAVA = (
+    "java",
+    "-Xmx768m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-cp",
+    f"{CACHE}/kafka/libs/*",
+)
+STARTED = "Kafka Server started"
+
+
+class Broker:
+    def __init__(
+        self, node_id: int, folder: Path, listeners: Sequence[str], java_options: Sequence[str]
+    ) -> None:
+        self.id = node_id
+        self.addresses = {name: f"127.0.0.1:{free_port()}" for name in listeners}
+        self._folder = folder
+        self._config = folder / "server.properties"
+        self._java = (*JAVA, f"-Djava.io.tmpdir={folder}", *java_options)
+        self._daemon = Daemon(folder / "kafka.log")
+        self._starts = 0
+        folder.mkdir()
+
+    def format(self, settings: Mapping[str, object], *arguments: str) -> None:
+        """Writes the configuration and an empty log directory."""
+        settings = {
+            "node.id": self.id,
+            "log.dirs": self._folder / "data",
+            "listeners": ",".join(f"{name}://{at}" for name, at in self.addresses.items()),
+            **settings,
+        }
+        self._config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        run(*self._java, "kafka.tools.StorageTool", "format", "--config", self._config, *arguments)
+
+    def launch(self) -> None:
+        """Starts the process without waiting, since it cannot get ready without a quorum."""
+        self._starts = self.log().count(STARTED)
+        self._daemon.start(*self._java, "kafka.Kafka", self._config)
+
+    def wait_until_ready(self) -> None:
+        self._daemon.wait_until_ready(lambda: self.log().count(STARTED) > self._starts)
+
+    def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    def shut_down(self) -> None:
+        """A controlled shutdown, which hands leadership over first."""
+        self._daemon.end(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self._daemon.end()
+
+    def pause(self) -> None:
+        """Freezes the process: its connections stay open, and nothing answers."""
+        self._daemon.send(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._daemon.send(signal.SIGCONT)
+
+    @property
+    def is_running(self) -> bool:
+        return self._daemon.is_running
+
+    def log(self) -> str:
+        return self._daemon.log.read_text(errors="replace") if self._daemon.log.exists() else ""
