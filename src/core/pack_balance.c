@@ -9,7 +9,7 @@
 #include "core/pack_internal.h"
 
 /* Exchanges stop this close to the lower bound: one part in so many. */
-#define CLOSE_ENOUGH 100000
+#define CLOSE_ENOUGH 10000000
 
 /*
  * Few items offer few exchanges, so small inputs are also searched by branch

@@ -9,8 +9,8 @@
 #include "core/pack_internal.h"
 
 /* The search may look at this many items.  A count, unlike a clock, repeats. */
-#define WORK_BASE 200000
-#define WORK_PER_ITEM 4
+#define WORK_BASE 300000
+#define WORK_PER_ITEM 2
 
 /*
  * The best item to get in return is next to the ideal weight.  When topics
@@ -138,7 +138,7 @@ best_exchange(Search *search, int64_t gap)
 			consider(search, give, light->members[j], gap, &best);
 		consider(search, give, light->members[light->count], gap, &best);
 	}
-	search->work -= search->heavy.count;
+	search->work -= (int64_t) search->heavy.count * reach;
 	return best;
 }
 
