@@ -4,7 +4,8 @@ import contextlib
 import fcntl
 import hashlib
 import os
-import shutil
+import re
+import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,14 +71,24 @@ class Build:
         digest = hashlib.sha256(variant.encode()).hexdigest()[:8]
         return BUILD / f"pg{self.postgres_major}-{digest}{'-sanitize' * self.sanitize}"
 
+    @cached_property
+    def _compiler_variables(self) -> list[str]:
+        """conda-forge's PostgreSQL names a compiler that is not here, and warnings new to ours."""
+        strict = f"-Werror {SANITIZERS * self.sanitize}"
+        flags = run(self.pg_config, "--cflags").split()
+        probe = [CC, *flags, "-fsyntax-only", "-xc", os.devnull]
+        complaints = subprocess.run(probe, capture_output=True, text=True, check=False).stderr
+        unknown = re.findall(r"option \W(-W[\w=-]+)", complaints)
+        known = " ".join(flag for flag in flags if flag not in unknown)
+        return [f"CC={CC}", f"CFLAGS={known} {strict}" if unknown else f"COPT={strict}"]
+
     def make_command(self, *arguments: str) -> list[str]:
         return [
             "make",
             "--silent",
             f"--directory={self.folder}",
             f"--jobs={os.cpu_count()}",
-            f"CC={CC}",
-            f"COPT=-Werror {SANITIZERS * self.sanitize}",
+            *self._compiler_variables,
             f"PG_CONFIG={self.pg_config}",
             f"RDKAFKA_PREFIX={self.rdkafka_prefix}",
             *arguments,
@@ -101,6 +112,8 @@ class Build:
                 if not link.exists():
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(source)
+            # conda-forge's PostgreSQL 18 includes this, which glibc has merged into locale.h.
+            (self.folder / "xlocale.h").touch()
             yield
 
     def install(self, root: Path) -> None:
@@ -122,13 +135,6 @@ class Installation:
         self.bindir = build.directory("bindir")
         self.server = self.bindir / "postgres"
         self.server_environment = {"PATH": os.defpath}
-        if build.sanitize:
-            self.server_environment |= {
-                "LD_PRELOAD": run(CC, "-print-file-name=libasan.so"),
-                # PostgreSQL frees nothing at exit, and measures its stack by the address of locals.
-                "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1",
-                "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
-            }
 
 
 class StagedInstallation(Installation, Resource):
@@ -142,13 +148,39 @@ class StagedInstallation(Installation, Resource):
         Installation.__init__(self, build)
         Resource.__init__(self)
         self.server = self._relocate(self.bindir) / "postgres"
-        shutil.copy(self.bindir / "postgres", self.server)
-        share = build.directory("sharedir")
-        for directory in (build.directory("pkglibdir"), share / "extension", share):
+        library, share = build.directory("pkglibdir"), build.directory("sharedir")
+        self._copy_server(library, share)
+        for directory in (library, share / "extension", share):
             copy = self._relocate(directory)
             for entry in directory.iterdir():
                 if not entry.name.startswith("kafka_source") and not (copy / entry.name).exists():
                     (copy / entry.name).symlink_to(entry)
+        if build.sanitize:
+            self._preload_sanitizers()
+
+    def _copy_server(self, *directories: Path) -> None:
+        """conda writes its paths into padded room in the executable, which defeats PostgreSQL's
+        own relocation. Where there is such room, write ours there in the same way.
+        """
+        image = (self.bindir / "postgres").read_bytes()
+        for directory in directories:
+            padded = bytes(directory) + bytes(len(bytes(self.folder)) + 64)
+            image = image.replace(
+                padded, bytes(self._relocate(directory)).ljust(len(padded), b"\0")
+            )
+        self.server.write_bytes(image)
+        self.server.chmod(0o755)
+
+    def _preload_sanitizers(self) -> None:
+        starter = self.folder / "asan_first.so"
+        source = Path(__file__).with_name("asan_first.c")
+        run(CC, "-shared", "-fPIC", "-Wl,-z,initfirst", source, "-o", starter, umask=0o022)
+        self.server_environment |= {
+            "LD_PRELOAD": f"{run(CC, '-print-file-name=libasan.so')} {starter}",
+            # PostgreSQL frees nothing at exit, and measures its stack by the addresses of locals.
+            "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1",
+            "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
+        }
 
     def _relocate(self, directory: Path) -> Path:
         copy = self.folder / directory.relative_to("/")

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from confluent_kafka import ElectionType, KafkaException, TopicPartition
-from confluent_kafka.admin import NewPartitions, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from harness.broker import Broker
 from harness.cluster import MAX_MESSAGE_BYTES, TIMEOUT, Cluster, unique_name
@@ -104,10 +104,16 @@ class Kafka(Cluster):
                 broker.launch()
         for broker in self.brokers.values():
             broker.wait_until_ready()
-        wait_until(self._is_whole, TIMEOUT, "all brokers to be in sync")
+        # A broker that was paused has not yet heard that it was dropped, so all must agree.
+        wait_until(
+            lambda: all(map(self._sees_all_in_sync, self.brokers.values())),
+            TIMEOUT,
+            "all brokers to be in sync",
+        )
 
-    def _is_whole(self) -> bool:
-        metadata = self.admin.list_topics(timeout=TIMEOUT)
+    def _sees_all_in_sync(self, broker: Broker) -> bool:
+        client = AdminClient(self.client_config(bootstrap_servers=broker.addresses["PLAINTEXT"]))
+        metadata = client.list_topics(timeout=TIMEOUT)
         return len(metadata.brokers) == len(self.brokers) and all(
             partition.leader >= 0 and len(partition.isrs) == len(partition.replicas)
             for topic in metadata.topics.values()

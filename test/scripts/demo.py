@@ -1,0 +1,97 @@
+"""Shows the extension at work on a throw-away server, or opens a prompt there.
+
+Usage: demo.py demo|psql
+
+Kafka is a mock cluster with sample topics. With BROKERS in the environment it is that cluster,
+and the demo only plans.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psycopg
+
+from harness import Build, Mock, Postgres
+from harness.cluster import Payload
+
+STEPS = Path(__file__).with_name("demo")
+DATABASE = "demo"
+
+Counts = Mapping[str, Sequence[int]]
+"""Messages by topic and partition."""
+
+BACKLOG: Counts = {"orders": (1200, 900, 300), "clicks.web": (2000, 400), "clicks.app": (700,)}
+ARRIVALS: Counts = {"orders": (2, 0, 1), "clicks.web": (0, 2)}
+
+
+def sample(topic: str, number: int) -> Payload:
+    created = datetime(2025, 1, 1, 9, tzinfo=UTC) + timedelta(seconds=number)
+    detail = {"amount": number % 90 + 9.5} if topic == "orders" else {"page": f"/item/{number}"}
+    return {"userId": number % 97 + 1, "createdAt": created.isoformat(), **detail}
+
+
+def produce(mock: Mock, counts: Counts) -> None:
+    for topic, partitions in counts.items():
+        for partition, count in enumerate(partitions):
+            numbers = range(partition * 1000, partition * 1000 + count)
+            mock.produce(topic, [sample(topic, number) for number in numbers], partition)
+
+
+def start_mock() -> Mock:
+    mock = Mock()
+    for topic, partitions in BACKLOG.items():
+        mock.create_topic(len(partitions), name=topic)
+    produce(mock, BACKLOG)
+    return mock
+
+
+def psql(postgres: Postgres, *arguments: str) -> None:
+    command = [str(postgres.installation.bindir / "psql"), f"--dbname={DATABASE}", *arguments]
+    if status := subprocess.run(command, env=postgres.client_environment, check=False).returncode:
+        sys.exit(status)
+
+
+def show(postgres: Postgres, step: str, *arguments: str) -> None:
+    """Prints each statement of a step, and then its result."""
+    options = "--no-psqlrc", "--echo-all", "--pset=pager=off", "--set=ON_ERROR_STOP=1"
+    psql(postgres, *options, *arguments, f"--file={STEPS / step}.sql")
+
+
+def main() -> None:
+    print("Building the extension and starting a throw-away PostgreSQL.", flush=True)
+    postgres = Postgres(Build.from_environment().stage())
+    brokers = os.environ.get("BROKERS", "")
+    mock = None if brokers else start_mock()
+    brokers = mock.bootstrap_servers if mock else brokers
+    with postgres.create_database(DATABASE) as db:
+        db.create_server("kafka", brokers)
+    print(f"The foreign server 'kafka' is the {'mock ' if mock else ''}cluster at {brokers}.\n")
+    sys.stdout.flush()
+
+    if sys.argv[1] == "psql":
+        print("Try: SELECT * FROM kafka_source.topics('kafka');", flush=True)
+        # At the prompt Ctrl-C cancels a statement, and must leave the servers running.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        psql(postgres)
+    elif mock:
+        show(postgres, "plan", "--set=topics={orders,clicks.*}")
+        show(postgres, "advance")
+        produce(mock, ARRIVALS)
+        print(f"-- {sum(map(sum, ARRIVALS.values()))} new messages arrive.\n", flush=True)
+        show(postgres, "load")
+    else:
+        show(postgres, "plan", "--set=topics={.*}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
+    except (RuntimeError, psycopg.Error) as error:
+        sys.exit(str(error))

@@ -1,0 +1,2 @@
+-- Record the plan as done. This commits or rolls back with the rest of the transaction.
+SELECT kafka_source.advance(array_agg(unit)) FROM kafka_source.work_units('shop') AS unit;
