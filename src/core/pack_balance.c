@@ -8,8 +8,11 @@
  */
 #include "core/pack_internal.h"
 
-/* Exchanges stop this close to the lower bound: one part in so many. */
-#define CLOSE_ENOUGH 10000000
+/*
+ * Exchanges stop this close to the lower bound, as a fraction of it, for each
+ * item: the more items a round looks at, the more it must have to gain.
+ */
+#define CLOSE_ENOUGH_PER_ITEM 1e-10
 
 /*
  * Few items offer few exchanges, so small inputs are also searched by branch
@@ -91,13 +94,16 @@ branch(Branching *search, int item, int used, int64_t heaviest)
 void
 pack_balanced(Layout *layout)
 {
+	int64_t close_enough =
+		(int64_t) (CLOSE_ENOUGH_PER_ITEM * layout->nitems * (double) layout->bound);
+
 	place_heaviest_first(layout);
 
 	/* With a group for each item there is nothing to improve. */
 	if (layout->nitems <= layout->ngroups)
 		return;
 
-	pack_level(layout, layout->bound + layout->bound / CLOSE_ENOUGH, SCATTER_IGNORED);
+	pack_level(layout, layout->bound + close_enough, SCATTER_IGNORED);
 	if (layout->nitems <= BRANCH_MAX_ITEMS)
 	{
 		Branching search = {.layout = layout, .best = pack_heaviest(layout)};

@@ -17,7 +17,7 @@
 #define SLACK_ALLOWED 100
 #define SLACK_FILLED 101 /* slices stop short of that, so that rounding cannot cross it */
 
-/* A weight is rounded by up to this much, which must not cost a slice one more offset. */
+/* A weight is rounded by up to this much, which must not move a cut by an offset. */
 #define WEIGHT_ERROR 2
 
 static int64_t
@@ -38,23 +38,48 @@ weight_of(const Piece *piece, int64_t offsets)
 	return (int64_t) ((double) piece->weight * ((double) offsets / (double) length(piece)));
 }
 
+/* The most offsets of a piece that stay within a weight. */
 static double
-offsets_in(const Piece *piece, int64_t weight)
+offsets_within(const Piece *piece, int64_t weight)
 {
-	return (double) (weight - WEIGHT_ERROR) / (double) piece->weight * (double) length(piece);
+	return floor((double) (weight + WEIGHT_ERROR) / (double) piece->weight *
+				 (double) length(piece));
+}
+
+/* The fewest offsets of a piece that make up a weight. */
+static double
+offsets_reaching(const Piece *piece, int64_t weight)
+{
+	return ceil((double) (weight - WEIGHT_ERROR) / (double) piece->weight * (double) length(piece));
+}
+
+/* The load that slices may fill a group to. */
+static int64_t
+brim(int64_t share)
+{
+	return share + share / SLACK_FILLED;
 }
 
 /*
- * How many offsets of a piece, from one to all, a group of the given load
- * takes when it is offered some weight.  It takes less only if that brings it
- * up to its share.
+ * How many offsets of a piece a heavy group offers: its excess.  It goes below
+ * its share only if it must, because the room that this leaves is not used.
+ */
+static double
+offsets_offered(const Piece *piece, int64_t load, int64_t share)
+{
+	return fmax(offsets_within(piece, load - share), offsets_reaching(piece, load - brim(share)));
+}
+
+/*
+ * How many offsets of a piece, from one to all, a light group takes of those
+ * offered.  It takes fewer only if they bring it up to its share.
  */
 static int64_t
-offsets_taken(const Piece *piece, int64_t offered, int64_t load, int64_t share)
+offsets_taken(const Piece *piece, double offered, int64_t load, int64_t share)
 {
-	double fitting = floor(offsets_in(piece, share + share / SLACK_FILLED - load));
-	double needed = ceil(offsets_in(piece, share - load));
-	double offsets = fmin(ceil(offsets_in(piece, offered)), fmax(fitting, needed));
+	double room =
+		fmax(offsets_within(piece, brim(share) - load), offsets_reaching(piece, share - load));
+	double offsets = fmin(offered, room);
 
 	if (offsets >= (double) length(piece))
 		return length(piece);
@@ -125,7 +150,8 @@ pack_split_oversized(PieceSet *set, int ngroups, int64_t share)
 		{
 			/* Slices grow beyond the share if that saves one. */
 			int64_t even = piece->weight / ((piece->weight + limit - 1) / limit);
-			int64_t offsets = offsets_taken(piece, even > share ? even : share, 0, share);
+			double offered = offsets_reaching(piece, even > share ? even : share);
+			int64_t offsets = offsets_taken(piece, offered, 0, share);
 
 			if (offsets == length(piece))
 				break;
@@ -156,11 +182,12 @@ shed(PieceSet *set, Layout *layout, Ranked *heap, int index, int64_t share, int6
 		int64_t moved = 0;
 
 		pack_tick(turn);
-		if (lightest.weight >= share)
+		if (lightest.weight + 2 * WEIGHT_ERROR >= share)
 			break;
 		if (can_cut(set, piece) && piece->weight > 0)
 		{
-			offsets = offsets_taken(piece, *load - share, lightest.weight, share);
+			offsets =
+				offsets_taken(piece, offsets_offered(piece, *load, share), lightest.weight, share);
 
 			/* Where one offset weighs much, the last may only move the excess elsewhere. */
 			if (weight_of(piece, offsets) + WEIGHT_ERROR >= gap)

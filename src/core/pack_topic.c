@@ -12,10 +12,9 @@
 #include <string.h>
 
 /* How far the heaviest group may exceed the balanced packer's: one part in so many. */
-#define SLACK_POLISHED 1000 /* below this, not even an exchange that scatters nothing is sought */
-#define SLACK_POURED 200	/* the capacity that pouring aims at */
-#define SLACK_REPAIRED 100	/* above this, a lighter group is worth scattering a topic */
-#define SLACK_ACCEPTED 20	/* above this, the balanced layout is used instead */
+#define SLACK_POURED 1000  /* the capacity that pouring aims at */
+#define SLACK_REPAIRED 100 /* above this, a lighter group is worth scattering a topic */
+#define SLACK_ACCEPTED 20  /* above this, the balanced layout is used instead */
 
 /* The items by topic: those of topic t are members[starts[t] .. starts[t + 1]), heaviest first. */
 typedef struct TopicIndex
@@ -149,7 +148,7 @@ pack_by_topic(Layout *layout)
 	balanced = pack_heaviest(layout);
 
 	pour_topics(layout, &index, balanced + balanced / SLACK_POURED);
-	pack_level(layout, balanced + balanced / SLACK_POLISHED, SCATTER_NONE);
+	pack_level(layout, balanced + balanced / SLACK_POURED, SCATTER_NONE);
 	pack_level(layout, balanced + balanced / SLACK_REPAIRED, SCATTER_ONE);
 	pack_level(layout, balanced + balanced / SLACK_REPAIRED, SCATTER_TWO);
 
