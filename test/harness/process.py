@@ -15,7 +15,6 @@ from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 
-_END_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _open_resources: list["Resource"] = []
 _ports_handed_out: set[int] = set()
 
@@ -146,15 +145,23 @@ def _living_processes() -> dict[int, int]:
     return parents
 
 
+def _on_end_signals(handler: Callable[..., None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, handler)
+
+
+def _interrupt_once(*_: object) -> None:
+    """Every request to end unwinds the stack as Ctrl-C does; a repeat must not cut that short."""
+    _on_end_signals(lambda *_: None)
+    raise KeyboardInterrupt
+
+
 @atexit.register
 def _close_all() -> None:
-    for number in _END_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    _on_end_signals(lambda *_: None)
     with contextlib.ExitStack() as stack:
         for resource in _open_resources:
             stack.callback(resource.close)
 
 
-# Every request to end unwinds the stack as Ctrl-C does.
-for _number in _END_SIGNALS:
-    signal.signal(_number, signal.default_int_handler)
+_on_end_signals(_interrupt_once)
