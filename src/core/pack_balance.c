@@ -19,7 +19,7 @@
  * and bound.  The whole tree of ten items has 142,418 nodes (the sum of the
  * Bell numbers), so up to there the answer is the optimum.
  */
-#define BRANCH_MAX_ITEMS 32
+#define BRANCH_MAX_ITEMS 64
 #define BRANCH_MAX_NODES 150000
 
 typedef struct Branching
