@@ -3,7 +3,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(dir $(firstw
 TOP := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 MODULE_big = kafka_source
-OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*.c $(TOP)/src/*/*.c)))
+OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*/*.c)))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 REGRESS := $(sort $(basename $(notdir $(wildcard $(TOP)/sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
@@ -31,7 +31,14 @@ all install installcheck:
 	$(error PostgreSQL's build files were not found: install postgresql-server-dev-NN, or set PG_CONFIG)
 endif
 
-$(OBJS): $(wildcard $(TOP)/src/*.h $(TOP)/src/*/*.h)
+$(OBJS): $(wildcard $(TOP)/src/*/*.h) | $(sort $(dir $(OBJS)))
+
+# For a build outside the source tree.
+ifneq ($(TOP),.)
+.PHONY: $(sort $(dir $(OBJS)))
+$(sort $(dir $(OBJS))):
+	@mkdir -p $@
+endif
 
 $(DATA_built): $(sort $(wildcard $(TOP)/sql/install/*.sql))
 	cat $^ > $@

@@ -55,6 +55,14 @@ ranges_missing(RangeSet set, OffsetRange within)
 	return (RangeSet){result, count};
 }
 
+RangeSet
+ranges_remove(RangeSet set, OffsetRange range)
+{
+	const OffsetRange all = {0, INT64_MAX};
+
+	return ranges_missing(ranges_add(ranges_missing(set, all), range), all);
+}
+
 bool
 ranges_overlap(RangeSet set, OffsetRange range)
 {

@@ -31,6 +31,7 @@ typedef struct RangeSet
 } RangeSet;
 
 extern RangeSet ranges_add(RangeSet set, OffsetRange range);
+extern RangeSet ranges_remove(RangeSet set, OffsetRange range);
 extern RangeSet ranges_missing(RangeSet set, OffsetRange within);
 extern bool ranges_overlap(RangeSet set, OffsetRange range);
 extern int64_t ranges_total(RangeSet set);

@@ -1,0 +1,20 @@
+/*
+ * topics.h
+ *	  Names and patterns of topics.
+ *
+ * An entry that is a legal topic name means that topic.  Any other is a
+ * regular expression that must match a whole name.
+ */
+#ifndef KS_COMMON_TOPICS_H
+#define KS_COMMON_TOPICS_H
+
+#include "nodes/pg_list.h"
+
+extern bool is_topic_name(const char *entry);
+extern bool is_internal_topic(const char *name);
+extern char *checked_topic_entry(const char *entry);
+extern bool topic_matches(const char *name, const char *entry);
+extern bool topic_matches_any(const char *name, List *entries);
+extern List *topic_names_only(List *entries);
+
+#endif

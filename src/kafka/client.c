@@ -1,0 +1,327 @@
+/*
+ * client.c
+ *	  Opens clients, keeps idle ones for the next call, and waits for Kafka.
+ *
+ * An idle handle is used again only if the options that it was made from are
+ * still those of the server and the user mapping.  They are compared on every
+ * call, so no change can be missed.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+
+#include "common/compat.h"
+#include "kafka/client.h"
+#include "kafka/properties.h"
+
+#define MAX_IDLE_HANDLES 4
+
+/* Cancelled calls to a broker that hangs keep their threads until they time out. */
+#define MAX_LINGERING_CALLS 32
+
+/* The longest sleep between looks at librdkafka's own errors. */
+#define WAIT_SLICE_MS 100
+
+/* Lets a thread report its own timeout, which says more than the backend's. */
+#define TIMEOUT_GRACE_MS 250
+
+typedef struct IdleHandle
+{
+	Oid serverid;
+	Oid userid;
+	char *signature; /* from malloc, since handles come back during error recovery */
+	KafkaHandle *handle;
+} IdleHandle;
+
+typedef struct TrackedCall
+{
+	struct TrackedCall *next;
+	KafkaCall *call;
+} TrackedCall;
+
+static IdleHandle idle[MAX_IDLE_HANDLES]; /* oldest first */
+static int nidle;
+static uint32 wait_event;
+
+static KafkaHandle *
+remove_idle(int i)
+{
+	KafkaHandle *handle = idle[i].handle;
+
+	free(idle[i].signature);
+	nidle--;
+	memmove(&idle[i], &idle[i + 1], (nidle - i) * sizeof(IdleHandle));
+	return handle;
+}
+
+/* Also closes the handles that were made from the server's former options. */
+static KafkaHandle *
+take_idle(const KafkaClient *client)
+{
+	KafkaHandle *found = NULL;
+
+	for (int i = nidle - 1; i >= 0 && client->config.only_broker == NULL; i--)
+	{
+		if (idle[i].serverid != client->config.serverid || idle[i].userid != client->config.userid)
+			continue;
+		if (strcmp(idle[i].signature, client->signature) != 0)
+			handle_release(remove_idle(i));
+		else if (found == NULL)
+			found = remove_idle(i);
+	}
+	return found;
+}
+
+static void
+put_idle(const KafkaClient *client)
+{
+	bool keep = !client->spoiled && client->config.only_broker == NULL;
+	char *signature = keep ? strdup(client->signature) : NULL;
+
+	if (signature == NULL)
+	{
+		handle_release(client->handle);
+		return;
+	}
+	if (nidle == MAX_IDLE_HANDLES)
+		handle_release(remove_idle(0));
+	idle[nidle++] =
+		(IdleHandle){client->config.serverid, client->config.userid, signature, client->handle};
+}
+
+/* Never fails and never waits. */
+static void
+release_client(void *arg)
+{
+	KafkaClient *client = arg;
+
+	for (; client->calls != NULL; client->calls = client->calls->next)
+		call_abandon(client->calls->call);
+	if (client->handle != NULL)
+		put_idle(client);
+	client->handle = NULL;
+}
+
+static void
+before_exit(int code, Datum arg)
+{
+	threads_bypass_exit_handlers(code);
+}
+
+static void
+set_up_process(void)
+{
+	if (wait_event != 0)
+		return;
+	if (wakeup_socket() < 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not create pipe: %m"));
+	wait_event = WaitEventExtensionNew("KafkaSource");
+	ReserveExternalFD();
+	ReserveExternalFD();
+	on_proc_exit(before_exit, 0);
+}
+
+static char *
+config_signature(const KafkaConfig *config)
+{
+	StringInfoData signature;
+	ListCell *cell;
+
+	initStringInfo(&signature);
+	appendStringInfo(&signature, "%d", config->fetch_memory_kb);
+	foreach(cell, config->options)
+	{
+		DefElem *option = lfirst(cell);
+		const char *value = defGetString(option);
+
+		appendStringInfo(&signature, " %s=%zu:%s", option->defname, strlen(value), value);
+	}
+	return signature.data;
+}
+
+/* Bounds the threads that a stream of cancelled calls can leave behind. */
+static void
+wait_for_lingering_calls(KafkaClient *client)
+{
+	int64 deadline = clock_ms() + client->config.timeout_ms;
+
+	while (calls_lingering() > MAX_LINGERING_CALLS && clock_ms() < deadline)
+		client_wait(client, deadline);
+}
+
+/* Does not contact Kafka yet. */
+KafkaClient *
+kafka_open(const KafkaConfig *config)
+{
+	KafkaClient *client = palloc0(sizeof(KafkaClient));
+
+	set_up_process();
+	client->config = *config;
+	client->context = CurrentMemoryContext;
+	client->signature = config_signature(config);
+	client->callback.func = release_client;
+	client->callback.arg = client;
+	MemoryContextRegisterResetCallback(client->context, &client->callback);
+
+	wait_for_lingering_calls(client);
+	client->handle = take_idle(client);
+	if (client->handle == NULL)
+		client_renew(client);
+	return client;
+}
+
+void
+kafka_close(KafkaClient *client)
+{
+	collect_complaints(client);
+	release_client(client);
+}
+
+void
+client_use_handle(KafkaClient *client, KafkaHandle *handle)
+{
+	handle_retain(handle);
+	if (client->handle != NULL)
+		handle_release(client->handle);
+	client->handle = handle;
+}
+
+/* Gives the client a new handle.  Calls that use the old one go on. */
+void
+client_renew(KafkaClient *client)
+{
+	char cause[512];
+	KafkaHandle *handle = handle_create(properties_to_conf(&client->config), cause, sizeof(cause));
+
+	if (handle == NULL)
+		ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+				errmsg("could not make a client for Kafka server \"%s\"", client->config.server),
+				errdetail_internal("%s", properties_redact(&client->config, cause)),
+				errhint("Check the options of the server and of the user mapping for role \"%s\".",
+						GetUserNameFromId(client->config.userid, false)));
+	client_use_handle(client, handle);
+	handle_release(handle);
+	client->is_new = true;
+	client->all_down = false;
+}
+
+static void *
+require_memory(void *pointer)
+{
+	if (pointer == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	return pointer;
+}
+
+/* A request that starts with a KafkaCall.  It is abandoned when the client is closed. */
+void *
+client_call(KafkaClient *client, size_t size)
+{
+	TrackedCall *tracked = MemoryContextAlloc(client->context, sizeof(TrackedCall));
+
+	tracked->call = require_memory(call_create(size, client->handle, client->config.timeout_ms));
+	tracked->next = client->calls;
+	client->calls = tracked;
+	return tracked->call;
+}
+
+void *
+client_call_alloc(KafkaCall *call, size_t size)
+{
+	return require_memory(call_alloc(call, size));
+}
+
+char *
+client_call_strdup(KafkaCall *call, const char *string)
+{
+	size_t size = strlen(string) + 1;
+
+	return memcpy(client_call_alloc(call, size), string, size);
+}
+
+void
+client_start(KafkaCall *call)
+{
+	errno = call_start(call);
+	if (errno != 0)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+				errmsg("could not start a thread to talk to Kafka: %m"));
+}
+
+/* Sleeps until a thread has news, or until a time on clock_ms at the latest. */
+void
+client_wait(KafkaClient *client, int64 until)
+{
+	int64 left = until - clock_ms();
+	int events = WaitLatchOrSocket(
+		MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+		wakeup_socket(), (long) Max(0, Min(left, WAIT_SLICE_MS)), wait_event);
+
+	if (events & WL_LATCH_SET)
+		ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	if (events & WL_SOCKET_READABLE)
+		wakeup_clear();
+	collect_complaints(client);
+}
+
+/* Waits for calls to finish.  Returns false if some went a whole timeout without progress. */
+bool
+client_await(KafkaClient *client, List *calls)
+{
+	int64 deadline = 0;
+	unsigned last_progress = 0;
+
+	for (;;)
+	{
+		unsigned progress = 1;
+		bool running = false;
+		ListCell *cell;
+
+		foreach(cell, calls)
+		{
+			KafkaCall *call = lfirst(cell);
+
+			running |= call->running > 0;
+			progress += call->progress;
+		}
+		if (!running)
+			return true;
+		if (progress != last_progress)
+			deadline = clock_ms() + client->config.timeout_ms + TIMEOUT_GRACE_MS;
+		else if (clock_ms() >= deadline)
+			return false;
+		last_progress = progress;
+		client_wait(client, deadline);
+	}
+}
+
+AdminCall *
+client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op)
+{
+	AdminCall *call = client_call(client, sizeof(AdminCall));
+
+	call->call.run = admin_run;
+	call->call.cleanup = admin_cleanup;
+	call->op = op;
+	return call;
+}
+
+/* Why an admin request that was waited for has no result, or NULL if it has one. */
+const char *
+client_admin_error(KafkaClient *client, AdminCall *call)
+{
+	bool answered = call->call.running == 0 && call->result != NULL;
+
+	if (answered && rd_kafka_event_error(call->result) == RD_KAFKA_RESP_ERR_NO_ERROR)
+		return NULL;
+	client->spoiled = true;
+	if (!answered || is_connection_error(rd_kafka_event_error(call->result)))
+		return diagnose(client, NULL).cause;
+	return properties_redact(&client->config, rd_kafka_event_error_string(call->result));
+}

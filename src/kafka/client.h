@@ -1,0 +1,68 @@
+/*
+ * client.h
+ *	  The backend's side of a connection, for the files of this directory.
+ */
+#ifndef KS_KAFKA_CLIENT_H
+#define KS_KAFKA_CLIENT_H
+
+#include "kafka/kafka.h"
+#include "kafka/requests.h"
+
+struct KafkaClient
+{
+	KafkaConfig config;
+	MemoryContext context;
+	MemoryContextCallback callback;
+	char *signature;	 /* all that the handle was configured from */
+	KafkaHandle *handle; /* NULL once closed */
+	bool is_new;		 /* the handle did not come from the cache */
+	bool spoiled;		 /* something failed, so the handle is not cached again */
+	bool all_down;		 /* librdkafka has tried every broker in vain */
+	List *complaints;	 /* of Complaint, oldest first */
+	struct TrackedCall *calls;
+};
+
+/* An error that librdkafka reported on its own. */
+typedef struct Complaint
+{
+	rd_kafka_resp_err_t code;
+	char *text;
+} Complaint;
+
+/* client.c */
+extern void client_use_handle(KafkaClient *client, KafkaHandle *handle);
+extern void client_renew(KafkaClient *client);
+extern void *client_call(KafkaClient *client, size_t size);
+extern void *client_call_alloc(KafkaCall *call, size_t size);
+extern char *client_call_strdup(KafkaCall *call, const char *string);
+extern void client_start(KafkaCall *call);
+extern void client_wait(KafkaClient *client, int64 until);
+extern bool client_await(KafkaClient *client, List *calls);
+extern AdminCall *client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op);
+extern const char *client_admin_error(KafkaClient *client, AdminCall *call);
+
+/* cluster.c */
+extern MetadataCall *describe_begin(KafkaClient *client, List *names);
+extern KafkaCluster *describe_end(KafkaClient *client, MetadataCall *call, List *names,
+								  int64 started_at);
+
+/* diagnose.c */
+typedef enum FailureStage
+{
+	FAILED_TO_REACH,
+	FAILED_TLS,
+	FAILED_TO_AUTHENTICATE
+} FailureStage;
+
+typedef struct Diagnosis
+{
+	FailureStage stage;
+	const char *cause;
+	const char *hint;
+} Diagnosis;
+
+extern void collect_complaints(KafkaClient *client);
+extern Diagnosis diagnose(KafkaClient *client, const char *address);
+extern char *leader_failure(KafkaClient *client, const KafkaPartition *partition);
+
+#endif

@@ -1,0 +1,140 @@
+/*
+ * diagnose.c
+ *	  Says why Kafka does not answer.
+ *
+ * librdkafka's calls only time out.  The cause comes separately, as errors on
+ * the client's main queue, which the backend collects while it waits.
+ */
+#include "postgres.h"
+
+#include "common/words.h"
+#include "kafka/client.h"
+#include "kafka/properties.h"
+
+#define MAX_COMPLAINTS 64
+
+static void
+remember(KafkaClient *client, rd_kafka_resp_err_t code, const char *text)
+{
+	MemoryContext caller = MemoryContextSwitchTo(client->context);
+	Complaint *complaint = palloc(sizeof(Complaint));
+
+	complaint->code = code;
+	complaint->text = properties_redact(&client->config, text);
+	if (list_length(client->complaints) == MAX_COMPLAINTS)
+		client->complaints = list_delete_first(client->complaints);
+	client->complaints = lappend(client->complaints, complaint);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Also passes librdkafka's warnings and errors on to the server log. */
+void
+collect_complaints(KafkaClient *client)
+{
+	while (client->handle != NULL)
+	{
+		rd_kafka_queue_t *queue = rd_kafka_queue_get_main(client->handle->rk);
+		rd_kafka_event_t *event = rd_kafka_queue_poll(queue, 0);
+		rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+		const char *facility = "";
+		const char *line = "";
+		int level;
+		char text[1024];
+
+		rd_kafka_queue_destroy(queue);
+		if (event == NULL)
+			break;
+		if (rd_kafka_event_log(event, &facility, &line, &level) != 0 &&
+			rd_kafka_event_type(event) == RD_KAFKA_EVENT_ERROR)
+		{
+			code = rd_kafka_event_error(event);
+			line = rd_kafka_event_error_string(event);
+		}
+
+		/* A broker's failure comes twice, and CONFWARN is about our own presets. */
+		if (strcmp(facility, "FAIL") == 0 || strcmp(facility, "CONFWARN") == 0)
+			line = "";
+		strlcpy(text, line, sizeof(text));
+		rd_kafka_event_destroy(event);
+
+		if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+			client->all_down = true;
+		else if (text[0] != '\0')
+		{
+			if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+				remember(client, code, text);
+			ereport(LOG_SERVER_ONLY,
+					errmsg("librdkafka, for server \"%s\": %s", client->config.server,
+						   properties_redact(&client->config, text)),
+					errhidestmt(true), errhidecontext(true));
+		}
+	}
+}
+
+static const char *
+authentication_hint(const KafkaConfig *config)
+{
+	const char *mechanism = properties_get(config, "sasl.mechanism");
+
+	if (mechanism != NULL && strstr(folded(mechanism), "scram") != NULL && !has_strict_scram())
+		return psprintf("Check the credentials in the user mapping. Kafka 4 accepts SCRAM only "
+						"from librdkafka 2.6.1 or newer, and this is %s.",
+						rd_kafka_version_str());
+	return "Check sasl_mechanism, and the credentials in the user mapping.";
+}
+
+static Diagnosis
+classify(const KafkaConfig *config, const Complaint *complaint)
+{
+	const char *text = complaint->text;
+
+	if (complaint->code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+		strstr(text, "might require SASL") != NULL)
+		return (Diagnosis){FAILED_TO_AUTHENTICATE, psprintf("authentication failed: %s", text),
+						   authentication_hint(config)};
+	if (complaint->code == RD_KAFKA_RESP_ERR__SSL || strstr(text, "SSL routines") != NULL ||
+		strstr(text, "state SSL_HANDSHAKE") != NULL)
+		return (Diagnosis){FAILED_TLS, psprintf("TLS failed: %s", text),
+						   "Check that the listener uses TLS, that ssl_ca_pem has the broker's "
+						   "authority, and whether it wants a client certificate."};
+	if (strstr(text, "state APIVERSION_QUERY") != NULL && strstr(text, "timed out") == NULL)
+		return (Diagnosis){FAILED_TLS,
+						   psprintf("the broker does not speak this protocol: %s", text),
+						   "Check that the port is Kafka's, and that security_protocol matches "
+						   "its listener: it may need TLS."};
+	return (Diagnosis){FAILED_TO_REACH, text, NULL};
+}
+
+/* The most telling complaint, about one address or, with NULL, about any. */
+Diagnosis
+diagnose(KafkaClient *client, const char *address)
+{
+	Diagnosis best = {FAILED_TO_REACH,
+					  psprintf("no answer within %d ms", client->config.timeout_ms), NULL};
+	ListCell *cell;
+
+	foreach(cell, client->complaints)
+	{
+		Complaint *complaint = lfirst(cell);
+		Diagnosis diagnosis;
+
+		if (address != NULL && strstr(complaint->text, address) == NULL)
+			continue;
+		diagnosis = classify(&client->config, complaint);
+		if (diagnosis.stage >= best.stage)
+			best = diagnosis;
+	}
+	if (best.hint == NULL)
+		best.hint = "Check bootstrap_servers, and that the database server can reach the brokers.";
+	return best;
+}
+
+/* Why a partition's leader has not answered. */
+char *
+leader_failure(KafkaClient *client, const KafkaPartition *partition)
+{
+	if (partition->leader_host == NULL)
+		return "the partition has no leader";
+	return psprintf("its leader, broker %d at %s, did not answer: %s", partition->leader_id,
+					partition->leader_host, diagnose(client, partition->leader_host).cause);
+}

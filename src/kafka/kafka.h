@@ -1,0 +1,104 @@
+/*
+ * kafka.h
+ *	  What the rest of the extension may ask of Kafka.
+ *
+ * Every wait here can be cancelled, and ends after the client's timeout
+ * without progress.  All text that comes from Kafka is made printable.
+ */
+#ifndef KS_KAFKA_KAFKA_H
+#define KS_KAFKA_KAFKA_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "core/ranges.h"
+
+typedef struct KafkaConfig
+{
+	const char *server;
+	Oid serverid;
+	Oid userid;
+	List *options; /* of DefElem: the server's, then the user mapping's */
+	int timeout_ms;
+	int fetch_memory_kb;
+	const char *only_broker; /* if set, replaces bootstrap_servers */
+} KafkaConfig;
+
+/*
+ * A connection to a cluster.  It belongs to the memory context that it was
+ * opened in, and goes back to the cache with that context at the latest.
+ */
+typedef struct KafkaClient KafkaClient;
+
+extern KafkaClient *kafka_open(const KafkaConfig *config);
+extern void kafka_close(KafkaClient *client);
+
+typedef struct KafkaPartition
+{
+	struct KafkaTopic *topic;
+	int32 id;
+	int32 leader_id;		 /* -1 for none */
+	const char *leader_host; /* host:port, or NULL */
+	OffsetRange log;		 /* after kafka_find_offsets */
+	int64 found;			 /* the offset for a time or of a group, or NO_OFFSET */
+	const char *error;		 /* why its offsets are not known */
+} KafkaPartition;
+
+typedef struct KafkaTopic
+{
+	const char *name;
+	const char *identity; /* after kafka_identify: "cluster id:topic id", either may be empty */
+	const char *error;	  /* why it has no partitions */
+	KafkaPartition *partitions; /* ordered by id */
+	int npartitions;
+} KafkaTopic;
+
+typedef struct KafkaBroker
+{
+	int32 id;
+	const char *address;
+} KafkaBroker;
+
+typedef struct KafkaCluster
+{
+	const char *id;
+	KafkaBroker *brokers; /* ordered by id */
+	int nbrokers;
+	int32 responsive_broker; /* the one that gave this description, or -1 */
+	KafkaTopic *topics;		 /* ordered by name; only those that exist */
+	int ntopics;
+} KafkaCluster;
+
+/* cluster.c */
+extern KafkaCluster *kafka_describe(KafkaClient *client, List *names);
+extern KafkaTopic *kafka_topic(const KafkaCluster *cluster, const char *name);
+extern KafkaPartition *kafka_partition(const KafkaTopic *topic, int32 id);
+
+/* identity.c */
+extern void kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics);
+extern const char *kafka_identity_change(const char *before, const char *now);
+
+/* offsets.c; "partitions" is a list of KafkaPartition */
+extern void kafka_find_offsets(KafkaClient *client, List *partitions);
+extern void kafka_find_time(KafkaClient *client, List *partitions, TimestampTz time);
+
+/* groups.c */
+typedef struct KafkaCommit KafkaCommit;
+
+extern int kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *group);
+extern KafkaCommit *kafka_commit_prepare(KafkaClient *client, const char *group);
+extern void kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 offset);
+extern const char *kafka_commit_send(KafkaCommit *commit);
+
+/* check.c */
+typedef struct KafkaCheck
+{
+	const char *name;
+	bool tested; /* false if an earlier failure hides the answer */
+	bool ok;
+	const char *detail;
+} KafkaCheck;
+
+extern List *kafka_check(const KafkaConfig *config);
+
+#endif

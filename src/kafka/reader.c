@@ -1,0 +1,430 @@
+/*
+ * reader.c
+ *	  The backend's side of a read: turns the fetcher's records into messages.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "common/attempt.h"
+#include "kafka/client.h"
+#include "kafka/fetcher.h"
+#include "kafka/properties.h"
+#include "kafka/reader.h"
+
+struct KafkaReader
+{
+	KafkaClient *client;
+	MemoryContextCallback callback;
+	KafkaCluster *cluster;
+	ReadRange *ranges;
+	int nranges;
+	int open_ranges;
+	List *failures; /* ranges whose failure the caller has yet to be told of */
+
+	Fetcher *fetcher;
+	int *range_of; /* from an index of the fetcher's to one of the caller's */
+	int *fetch_of; /* and back */
+
+	FetchChunk *chunk; /* being read; "next" links those that are still held */
+	size_t cursor;
+	size_t held_bytes; /* without "chunk" */
+};
+
+static void
+free_chunks(FetchChunk *chunk)
+{
+	while (chunk != NULL)
+	{
+		FetchChunk *next = chunk->next;
+
+		free(chunk);
+		chunk = next;
+	}
+}
+
+static void
+free_reader(void *arg)
+{
+	free_chunks(((KafkaReader *) arg)->chunk);
+}
+
+static void
+end_range(KafkaReader *reader, ReadRange *range)
+{
+	range->ended = true;
+	reader->open_ranges--;
+}
+
+static void
+fail_range(KafkaReader *reader, int index, int sqlstate, const char *cause, const char *hint)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->client->context);
+	ReadRange *range = &reader->ranges[index];
+	char *message = psprintf(
+		"could not read offsets " INT64_FORMAT " to " INT64_FORMAT " of topic \"%s\" partition %d",
+		range->position, range->offsets.high - 1, range->topic, range->partition);
+
+	range->error = error_make(sqlstate, message, cause, hint);
+	end_range(reader, range);
+	reader->failures = lappend_int(reader->failures, index);
+	reader->client->spoiled = true;
+	MemoryContextSwitchTo(caller);
+}
+
+static int
+compare_ranges(const void *left, const void *right, void *arg)
+{
+	const ReadRange *a = (ReadRange *) arg + *(const int *) left;
+	const ReadRange *b = (ReadRange *) arg + *(const int *) right;
+	int order = strcmp(a->topic, b->topic);
+
+	if (order != 0)
+		return order;
+	if (a->partition != b->partition)
+		return a->partition < b->partition ? -1 : 1;
+	return (a->offsets.low > b->offsets.low) - (a->offsets.low < b->offsets.low);
+}
+
+/* Looks up the topics of the first "count" entries of range_of. */
+static void
+describe_ranges(KafkaReader *reader, int count)
+{
+	List *names = NIL;
+	List *topics = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+	{
+		const char *name = reader->ranges[reader->range_of[i]].topic;
+
+		if (names == NIL || strcmp(llast(names), name) != 0)
+			names = lappend(names, unconstify(char *, name));
+	}
+	reader->cluster = kafka_describe(reader->client, names);
+	foreach(cell, names)
+	{
+		KafkaTopic *topic = kafka_topic(reader->cluster, lfirst(cell));
+
+		if (topic != NULL && topic->error == NULL)
+			topics = lappend(topics, topic);
+	}
+	kafka_identify(reader->client, reader->cluster, topics);
+}
+
+/* Fails a range at once if its partition is not there, or is not the one that was planned. */
+static bool
+check_range(KafkaReader *reader, int index)
+{
+	const ReadRange *range = &reader->ranges[index];
+	KafkaTopic *topic = kafka_topic(reader->cluster, range->topic);
+	const char *cause;
+
+	if (topic == NULL)
+		cause = "the topic does not exist";
+	else if (topic->error != NULL)
+		cause = topic->error;
+	else if (kafka_partition(topic, range->partition) == NULL)
+		cause = psprintf("the topic has %d partitions", topic->npartitions);
+	else
+		cause = kafka_identity_change(range->identity, topic->identity);
+
+	if (cause != NULL)
+		fail_range(reader, index, ERRCODE_UNDEFINED_OBJECT, cause,
+				   "kafka_source.topics() lists what there is to read.");
+	return cause == NULL;
+}
+
+/* The fetcher of an earlier read may still be letting go of the handle's partitions. */
+static void
+wait_for_handle(KafkaClient *client)
+{
+	int64 deadline = clock_ms() + client->config.timeout_ms;
+
+	while (client->handle->fetching && clock_ms() < deadline)
+		client_wait(client, deadline);
+	if (client->handle->fetching)
+		client_renew(client);
+}
+
+static void
+start_fetcher(KafkaReader *reader, int count, bool with_headers)
+{
+	KafkaClient *client = reader->client;
+	Fetcher *fetcher;
+
+	wait_for_handle(client);
+	fetcher = reader->fetcher = client_call(client, sizeof(Fetcher));
+	fetcher_init(fetcher);
+	fetcher->with_headers = with_headers;
+	fetcher->ready_limit = (size_t) client->config.fetch_memory_kb * 1024 / 8;
+	fetcher->nranges = count;
+	fetcher->ranges = client_call_alloc(&fetcher->call, count * sizeof(FetchRange));
+	for (int i = 0; i < count; i++)
+	{
+		const ReadRange *range = &reader->ranges[reader->range_of[i]];
+		FetchRange *fetch = &fetcher->ranges[i];
+
+		reader->fetch_of[reader->range_of[i]] = i;
+		fetch->topic = client_call_strdup(&fetcher->call, range->topic);
+		fetch->partition = range->partition;
+		fetch->position = range->offsets.low;
+		fetch->high = range->offsets.high;
+		fetch->log_end = NO_OFFSET;
+	}
+
+	client->handle->fetching = true;
+	PG_TRY();
+	{
+		client_start(&fetcher->call);
+	}
+	PG_CATCH();
+	{
+		client->handle->fetching = false;
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
+/*
+ * Starts to read.  Topic names must be legal.  The reader lives in the
+ * client's memory context, and closing the client ends it.
+ */
+KafkaReader *
+reader_open(KafkaClient *client, ReadRange *ranges, int nranges, bool with_headers)
+{
+	MemoryContext caller = MemoryContextSwitchTo(client->context);
+	KafkaReader *reader = palloc0(sizeof(KafkaReader));
+	int count = 0;
+
+	reader->client = client;
+	reader->ranges = ranges;
+	reader->nranges = nranges;
+	reader->range_of = palloc(nranges * sizeof(int));
+	reader->fetch_of = palloc(nranges * sizeof(int));
+	reader->callback.func = free_reader;
+	reader->callback.arg = reader;
+	MemoryContextRegisterResetCallback(client->context, &reader->callback);
+
+	for (int i = 0; i < nranges; i++)
+	{
+		ranges[i].position = ranges[i].offsets.low;
+		ranges[i].ended = ranges[i].offsets.low == ranges[i].offsets.high;
+		if (!ranges[i].ended)
+			reader->range_of[reader->open_ranges++] = i;
+	}
+
+	if (reader->open_ranges > 0)
+	{
+		int wanted = reader->open_ranges;
+
+		qsort_arg(reader->range_of, wanted, sizeof(int), compare_ranges, ranges);
+		describe_ranges(reader, wanted);
+		for (int i = 0; i < wanted; i++)
+		{
+			if (check_range(reader, reader->range_of[i]))
+				reader->range_of[count++] = reader->range_of[i];
+		}
+	}
+	if (count > 0)
+		start_fetcher(reader, count, with_headers);
+	MemoryContextSwitchTo(caller);
+	return reader;
+}
+
+/* Silence is never the end of data. */
+static void
+fail_open_ranges(KafkaReader *reader)
+{
+	for (int i = 0; i < reader->nranges; i++)
+	{
+		ReadRange *range = &reader->ranges[i];
+		int64 log_end;
+
+		if (range->ended)
+			continue;
+		log_end = reader->fetcher->ranges[reader->fetch_of[i]].log_end;
+		if (log_end != NO_OFFSET && log_end >= range->position)
+			fail_range(reader, i, ERRCODE_NO_DATA_FOUND,
+					   psprintf("the partition ends at offset " INT64_FORMAT, log_end),
+					   "Plan again. If the log was truncated, the plan will say so.");
+		else
+			fail_range(reader, i, ERRCODE_CONNECTION_FAILURE,
+					   leader_failure(reader->client,
+									  kafka_partition(kafka_topic(reader->cluster, range->topic),
+													  range->partition)),
+					   "kafka_source.check_server() tests each broker. If it is only slow, raise "
+					   "kafka_source.timeout.");
+	}
+}
+
+static void
+next_chunk(KafkaReader *reader)
+{
+	int64 deadline = clock_ms() + reader->client->config.timeout_ms;
+
+	for (;;)
+	{
+		bool running = reader->fetcher->call.running > 0;
+		FetchChunk *chunk = fetcher_take(reader->fetcher);
+
+		if (chunk != NULL)
+		{
+			if (reader->chunk != NULL)
+				reader->held_bytes += reader->chunk->used;
+			chunk->next = reader->chunk;
+			reader->chunk = chunk;
+			reader->cursor = 0;
+			CHECK_FOR_INTERRUPTS();
+			return;
+		}
+		if (!running)
+			ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
+					errmsg("out of memory while fetching from Kafka"));
+		if (clock_ms() >= deadline)
+		{
+			fail_open_ranges(reader);
+			return;
+		}
+		client_wait(reader->client, deadline);
+	}
+}
+
+/* Turns the field at *place into a bytea where it lies, and steps over it. */
+static inline bytea *
+take_field(char **place)
+{
+	FetchField *field = (FetchField *) *place;
+	int32 length = field->length;
+
+	*place += fetch_field_size(Max(length, 0));
+	if (length < 0)
+		return NULL;
+	SET_VARSIZE(field, length + VARHDRSZ);
+	return (bytea *) field;
+}
+
+static void
+take_end(KafkaReader *reader, int index, const FetchRecord *record, const bytea *cause)
+{
+	ReadRange *range = &reader->ranges[index];
+
+	if (record->error == RD_KAFKA_RESP_ERR_NO_ERROR)
+	{
+		range->position = range->offsets.high;
+		end_range(reader, range);
+	}
+	else if (record->error == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+			 record->error == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
+		fail_range(reader, index, ERRCODE_NO_DATA_FOUND,
+				   psprintf("offset " INT64_FORMAT " is out of range: its records were deleted, or "
+							"the log was truncated",
+							range->position),
+				   "Plan again, and the plan will say what is gone.");
+	else
+		fail_range(
+			reader, index, ERRCODE_IO_ERROR,
+			properties_redact(&reader->client->config,
+							  cause != NULL ? VARDATA(cause) : rd_kafka_err2str(record->error)),
+			"Check the broker's log, and that the role may read the topic.");
+}
+
+/* Kafka's -1 means no time, and one outside PostgreSQL's range is treated alike. */
+static inline void
+set_timestamp(Message *message, int64 milliseconds)
+{
+	const int64 shift = (int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000;
+
+	message->has_timestamp = milliseconds != -1 && milliseconds >= MIN_TIMESTAMP / 1000 + shift &&
+							 milliseconds < END_TIMESTAMP / 1000 + shift;
+	message->timestamp = message->has_timestamp ? (milliseconds - shift) * 1000 : 0;
+}
+
+/*
+ * Messages come in offset order within a range.  What they point to is valid
+ * until reader_release; an array of headers is made in the current context.
+ */
+ReadResult
+reader_next(KafkaReader *reader, Message *message)
+{
+	while (reader->failures == NIL && reader->open_ranges > 0)
+	{
+		FetchRecord *record;
+		ReadRange *range;
+		char *place;
+
+		if (reader->chunk == NULL || reader->cursor == reader->chunk->used)
+		{
+			next_chunk(reader);
+			continue;
+		}
+		record = (FetchRecord *) (reader->chunk->records + reader->cursor);
+		reader->cursor += record->size;
+		message->range = reader->range_of[record->range];
+		range = &reader->ranges[message->range];
+		if (range->ended)
+			continue;
+
+		place = (char *) (record + 1);
+		message->key = take_field(&place);
+		message->value = take_field(&place);
+		if (record->is_end)
+		{
+			take_end(reader, message->range, record, message->value);
+			continue;
+		}
+
+		message->topic = range->topic;
+		message->partition = range->partition;
+		message->offset = record->offset;
+		set_timestamp(message, record->timestamp);
+		message->nheaders = record->nheaders;
+		message->headers =
+			record->nheaders > 0 ? palloc(record->nheaders * sizeof(MessageHeader)) : NULL;
+		for (int i = 0; i < record->nheaders; i++)
+		{
+			message->headers[i].name = take_field(&place);
+			message->headers[i].value = take_field(&place);
+		}
+
+		range->position = record->offset + 1;
+		range->messages++;
+		range->bytes += part_length(message->key) + part_length(message->value);
+		return READ_MESSAGE;
+	}
+
+	if (reader->failures == NIL)
+		return READ_END;
+	message->range = linitial_int(reader->failures);
+	reader->failures = list_delete_first(reader->failures);
+	return READ_FAILURE;
+}
+
+/* The memory that reader_release would free. */
+size_t
+reader_held_bytes(const KafkaReader *reader)
+{
+	return reader->held_bytes;
+}
+
+/* Says that the messages returned so far are no longer in use. */
+void
+reader_release(KafkaReader *reader)
+{
+	if (reader->held_bytes == 0)
+		return;
+	free_chunks(reader->chunk->next);
+	reader->chunk->next = NULL;
+	reader->held_bytes = 0;
+}
+
+/* Returns no more messages of a range. */
+void
+reader_drop(KafkaReader *reader, int range)
+{
+	if (reader->ranges[range].ended)
+		return;
+	reader->fetcher->ranges[reader->fetch_of[range]].dropped = true;
+	end_range(reader, &reader->ranges[range]);
+}

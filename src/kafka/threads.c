@@ -1,0 +1,283 @@
+/*
+ * threads.c
+ *	  Threads that a backend can walk away from.
+ */
+#include "kafka/threads.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef struct CallMemory
+{
+	struct CallMemory *next;
+	max_align_t data[];
+} CallMemory;
+
+static int wakeup_pipe[2] = {-1, -1};
+static atomic_int live_handles;
+static atomic_int lingering_calls;
+static int exit_code;
+
+/* New threads inherit the mask, and PostgreSQL's signals must reach the backend's own thread. */
+static void
+block_signals(sigset_t *saved)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, saved);
+}
+
+/* Returns 0 or an errno. */
+static int
+spawn(void *(*body)(void *), void *arg)
+{
+	pthread_t thread;
+	sigset_t saved;
+	int error;
+
+	block_signals(&saved);
+	error = pthread_create(&thread, NULL, body, arg);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	if (error == 0)
+		pthread_detach(thread);
+	return error;
+}
+
+static char *
+copy_property(const rd_kafka_conf_t *conf, const char *name)
+{
+	size_t size = 0;
+	bool is_set = rd_kafka_conf_get(conf, name, NULL, &size) == RD_KAFKA_CONF_OK;
+	char *value = calloc(size + 1, 1);
+
+	if (value != NULL && is_set)
+		rd_kafka_conf_get(conf, name, value, &size);
+	return value;
+}
+
+/* Takes over the configuration, even if it fails and returns NULL. */
+KafkaHandle *
+handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
+{
+	KafkaHandle *handle = calloc(1, sizeof(KafkaHandle));
+	char *username = copy_property(conf, "sasl.username");
+	char *password = copy_property(conf, "sasl.password");
+	rd_kafka_t *rk = NULL;
+	sigset_t saved;
+
+	(void) snprintf(error, error_size, "out of memory");
+	if (handle != NULL && username != NULL && password != NULL)
+	{
+		block_signals(&saved);
+		rk = rd_kafka_new(RD_KAFKA_CONSUMER, conf, error, error_size);
+		pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	}
+	if (rk == NULL)
+	{
+		rd_kafka_conf_destroy(conf);
+		free(username);
+		free(password);
+		free(handle);
+		return NULL;
+	}
+
+	rd_kafka_set_log_queue(rk, NULL);
+	handle->rk = rk;
+	handle->references = 1;
+	handle->sasl_username = username;
+	handle->sasl_password = password;
+	live_handles++;
+	return handle;
+}
+
+static void *
+destroy_handle(void *arg)
+{
+	KafkaHandle *handle = arg;
+
+	rd_kafka_destroy(handle->rk);
+	free(handle->sasl_username);
+	free(handle->sasl_password);
+	free(handle);
+	live_handles--;
+	return NULL;
+}
+
+void
+handle_retain(KafkaHandle *handle)
+{
+	handle->references++;
+}
+
+/*
+ * rd_kafka_destroy can hang, so it gets a thread.  If there is none to be
+ * had, the client stays until the backend exits.
+ */
+void
+handle_release(KafkaHandle *handle)
+{
+	if (--handle->references == 0)
+		(void) spawn(destroy_handle, handle);
+}
+
+/* A zeroed request of the given size, or NULL.  The backend gives it up with call_abandon. */
+KafkaCall *
+call_create(size_t size, KafkaHandle *handle, int timeout_ms)
+{
+	KafkaCall *call = calloc(1, size);
+
+	if (call == NULL)
+		return NULL;
+	handle_retain(handle);
+	call->handle = handle;
+	call->timeout_ms = timeout_ms;
+	call->references = 1;
+	return call;
+}
+
+/* Zeroed memory that lives as long as the call, or NULL.  Only for the backend. */
+void *
+call_alloc(KafkaCall *call, size_t size)
+{
+	CallMemory *block = calloc(1, sizeof(CallMemory) + size);
+
+	if (block == NULL)
+		return NULL;
+	block->next = call->memory;
+	call->memory = block;
+	return block->data;
+}
+
+static void
+release_call(KafkaCall *call)
+{
+	if (--call->references > 0)
+		return;
+
+	if (call->cleanup != NULL)
+		call->cleanup(call);
+	while (call->memory != NULL)
+	{
+		CallMemory *block = call->memory;
+
+		call->memory = block->next;
+		free(block);
+	}
+	handle_release(call->handle);
+	free(call);
+	lingering_calls--;
+}
+
+static void *
+run_call(void *arg)
+{
+	KafkaCall *call = arg;
+
+	call->run(call);
+	if (--call->running == 0)
+		wakeup_backend();
+	release_call(call);
+	return NULL;
+}
+
+/* Runs the call on one more thread.  Returns 0 or an errno. */
+int
+call_start(KafkaCall *call)
+{
+	int error;
+
+	call->references++;
+	call->running++;
+	error = spawn(run_call, call);
+	if (error != 0)
+	{
+		call->running--;
+		call->references--;
+	}
+	return error;
+}
+
+void
+call_abandon(KafkaCall *call)
+{
+	call->abandoned = true;
+	lingering_calls++;
+	release_call(call);
+}
+
+/* How many abandoned calls are still waiting for Kafka. */
+int
+calls_lingering(void)
+{
+	return lingering_calls;
+}
+
+/* Becomes readable after wakeup_backend.  Returns -1, with errno set, if it cannot be made. */
+int
+wakeup_socket(void)
+{
+	if (wakeup_pipe[0] < 0 && pipe(wakeup_pipe) == 0)
+	{
+		for (int i = 0; i < 2; i++)
+		{
+			fcntl(wakeup_pipe[i], F_SETFL, O_NONBLOCK);
+			fcntl(wakeup_pipe[i], F_SETFD, FD_CLOEXEC);
+		}
+	}
+	return wakeup_pipe[0];
+}
+
+/* A full pipe is readable already, so only an interrupted write is tried again. */
+void
+wakeup_backend(void)
+{
+	while (write(wakeup_pipe[1], "", 1) < 0 && errno == EINTR)
+		continue;
+}
+
+void
+wakeup_clear(void)
+{
+	char bytes[1024];
+
+	while (read(wakeup_pipe[0], bytes, sizeof(bytes)) == sizeof(bytes))
+		continue;
+}
+
+int64_t
+clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void
+exit_at_once(void)
+{
+	(void) fflush(stdout);
+	(void) fflush(stderr);
+	_exit(exit_code);
+}
+
+/*
+ * Called when the backend is about to exit.  Waiting for the threads could
+ * take without limit, and OpenSSL's exit handler would free what they are
+ * using, which the postmaster would see as a crash.  So once PostgreSQL has
+ * cleaned up, the process ends before any library's handler runs.
+ */
+void
+threads_bypass_exit_handlers(int code)
+{
+	exit_code = code;
+	if (live_handles > 0)
+		(void) atexit(exit_at_once);
+}

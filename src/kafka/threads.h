@@ -1,0 +1,60 @@
+/*
+ * threads.h
+ *	  Threads that a backend can walk away from.
+ *
+ * librdkafka's calls block and cannot be interrupted, so they run on detached
+ * threads while the backend waits on its latch.  A thread touches only its
+ * KafkaCall, which is counted by reference and freed by whoever leaves last.
+ * Code that runs on a thread never includes postgres.h.
+ */
+#ifndef KS_KAFKA_THREADS_H
+#define KS_KAFKA_THREADS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "kafka/rdkafka_compat.h"
+
+/* A librdkafka client, shared by the backend and its calls. */
+typedef struct KafkaHandle
+{
+	rd_kafka_t *rk;
+	atomic_int references;
+	atomic_bool fetching; /* a fetcher has its partitions */
+	char *sasl_username;  /* as configured, or empty; see wake_brokers */
+	char *sasl_password;
+} KafkaHandle;
+
+/* The head of a request's struct, which says what to ask and receives the answer. */
+typedef struct KafkaCall
+{
+	void (*run)(struct KafkaCall *call);	 /* on each of the call's threads */
+	void (*cleanup)(struct KafkaCall *call); /* optional; on any thread */
+	KafkaHandle *handle;
+	int timeout_ms;
+	atomic_int references;
+	atomic_int running;	   /* at 0, the backend may read the answer */
+	atomic_uint progress;  /* raised by a call that is slow but getting on */
+	atomic_bool abandoned; /* nobody waits for the answer */
+	struct CallMemory *memory;
+} KafkaCall;
+
+extern KafkaHandle *handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size);
+extern void handle_retain(KafkaHandle *handle);
+extern void handle_release(KafkaHandle *handle);
+
+extern KafkaCall *call_create(size_t size, KafkaHandle *handle, int timeout_ms);
+extern void *call_alloc(KafkaCall *call, size_t size);
+extern int call_start(KafkaCall *call);
+extern void call_abandon(KafkaCall *call);
+extern int calls_lingering(void);
+
+extern int wakeup_socket(void);
+extern void wakeup_backend(void);
+extern void wakeup_clear(void);
+
+extern int64_t clock_ms(void);
+extern void threads_bypass_exit_handlers(int code);
+
+#endif
