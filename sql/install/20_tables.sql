@@ -1,0 +1,117 @@
+-- Names of roles, servers, tables and functions are stored as text, so that they survive dump and
+-- restore.  Only the extension's functions write to these tables.  A job's rows are kept
+-- consistent by its lock (src/catalog/jobs.c); only watermarks, which superusers may import, also
+-- pays for a foreign key.
+
+CREATE TABLE kafka_source.jobs (
+    job text COLLATE "C" PRIMARY KEY,
+    server text NOT NULL,
+    topics text[] NOT NULL,
+    target text GENERATED ALWAYS AS (options ->> 'target') STORED,
+    owner name NOT NULL,
+    options jsonb NOT NULL DEFAULT '{}',
+    topic_options jsonb NOT NULL DEFAULT '[]',
+    schedule text,
+    epoch bigint NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+COMMENT ON TABLE kafka_source.jobs IS 'what to load, from where and how';
+
+CREATE TABLE kafka_source.watermarks (
+    job text COLLATE "C" NOT NULL REFERENCES kafka_source.jobs ON DELETE CASCADE,
+    topic text COLLATE "C" NOT NULL,
+    partition integer NOT NULL CHECK (partition >= 0),
+    next_offset bigint NOT NULL CHECK (next_offset >= 0),
+    done_ahead int8multirange NOT NULL DEFAULT '{}',
+    epoch bigint NOT NULL DEFAULT (random() * 2 ^ 52)::bigint CHECK (epoch >= 0),
+    topic_id text,
+    avg_record_bytes float8,
+    avg_record_ms float8,
+    last_progress_at timestamptz,
+    error text,
+    error_offset bigint,
+    PRIMARY KEY (job, topic, partition),
+    CONSTRAINT done_ahead_follows_next_offset CHECK (
+        isempty(done_ahead)
+        OR (lower(done_ahead) > next_offset AND NOT upper_inf(done_ahead)) IS TRUE)
+) WITH (fillfactor = 50);
+COMMENT ON TABLE kafka_source.watermarks IS 'where each job stands in each partition';
+
+CREATE TABLE kafka_source.ledger (
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    job text COLLATE "C" NOT NULL,
+    topic text COLLATE "C" NOT NULL,
+    partition integer NOT NULL,
+    low_watermark bigint NOT NULL,
+    high_watermark bigint NOT NULL,
+    kind text NOT NULL CHECK (kind IN ('loaded', 'skipped', 'lost', 'rewound')),
+    reason text,
+    messages bigint,
+    bytes bigint,
+    duration interval,
+    recorded_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (job, recorded_at, id)
+);
+COMMENT ON TABLE kafka_source.ledger IS 'what became of every range of offsets';
+
+CREATE TABLE kafka_source.work_queue (
+    job text COLLATE "C" NOT NULL,
+    group_id bigint GENERATED ALWAYS AS IDENTITY,
+    size float8 NOT NULL,
+    units kafka_source.work_unit[] NOT NULL,
+    enqueued_at timestamptz NOT NULL DEFAULT now(),
+    attempts integer NOT NULL DEFAULT 0,
+    leased_until timestamptz,
+    claimed_by xid8,
+    PRIMARY KEY (job, group_id)
+);
+COMMENT ON TABLE kafka_source.work_queue IS 'groups that are planned and not yet done';
+
+CREATE TABLE kafka_source.runs (
+    run_id bigint GENERATED ALWAYS AS IDENTITY,
+    job text COLLATE "C" NOT NULL,
+    pid integer NOT NULL DEFAULT pg_backend_pid(),
+    started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    finished_at timestamptz,
+    offsets bigint NOT NULL DEFAULT 0,
+    messages bigint NOT NULL DEFAULT 0,
+    bytes bigint NOT NULL DEFAULT 0,
+    dead_letters bigint NOT NULL DEFAULT 0,
+    tombstones bigint NOT NULL DEFAULT 0,
+    error text,
+    PRIMARY KEY (job, run_id)
+);
+CREATE INDEX ON kafka_source.runs (job, started_at);
+COMMENT ON TABLE kafka_source.runs IS 'a row for each call of run';
+
+CREATE TABLE kafka_source.dead_letters (
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    job text COLLATE "C" NOT NULL,
+    topic text COLLATE "C" NOT NULL,
+    partition integer NOT NULL,
+    kafka_offset bigint NOT NULL,
+    kafka_timestamp timestamptz,
+    key bytea,
+    value bytea,
+    headers kafka_source.header[] NOT NULL DEFAULT '{}',
+    reason text NOT NULL,
+    superseded_by bigint,
+    failed_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (job, topic, id)
+);
+COMMENT ON TABLE kafka_source.dead_letters IS 'messages that could not be loaded, and why';
+
+-- The queue is left out: it can be planned again.
+SELECT pg_extension_config_dump('kafka_source.jobs', '');
+SELECT pg_extension_config_dump('kafka_source.watermarks', '');
+SELECT pg_extension_config_dump('kafka_source.ledger', '');
+SELECT pg_extension_config_dump('kafka_source.ledger_id_seq', '');
+SELECT pg_extension_config_dump('kafka_source.runs', '');
+SELECT pg_extension_config_dump('kafka_source.runs_run_id_seq', '');
+SELECT pg_extension_config_dump('kafka_source.dead_letters', '');
+SELECT pg_extension_config_dump('kafka_source.dead_letters_id_seq', '');
+
+CREATE FUNCTION kafka_source.moving_average(average float8, sample float8) RETURNS float8
+    LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'ks_moving_average';
+COMMENT ON FUNCTION kafka_source.moving_average IS 'how the estimators learn from one more load';
+

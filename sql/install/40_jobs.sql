@@ -1,0 +1,76 @@
+CREATE FUNCTION kafka_source.create_job(
+    job text, server text, topics text[], start_from text DEFAULT NULL, target text DEFAULT NULL,
+    options jsonb DEFAULT NULL)
+    RETURNS void
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_create_job';
+COMMENT ON FUNCTION kafka_source.create_job(text, text, text[], text, text, jsonb) IS
+    'makes a job of topic names and patterns; with start_from, also seeks there';
+
+CREATE FUNCTION kafka_source.create_job(
+    job text, server text, topics text[], start_from timestamptz, target text DEFAULT NULL,
+    options jsonb DEFAULT NULL)
+    RETURNS void
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_create_job';
+COMMENT ON FUNCTION kafka_source.create_job(text, text, text[], timestamptz, text, jsonb) IS
+    'makes a job that starts at a time';
+
+CREATE FUNCTION kafka_source.alter_job(
+    job text, server text DEFAULT NULL, topics text[] DEFAULT NULL, target text DEFAULT NULL,
+    owner text DEFAULT NULL, options jsonb DEFAULT NULL)
+    RETURNS void
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_alter_job';
+COMMENT ON FUNCTION kafka_source.alter_job IS
+    'changes a job; options merge by key, and a JSON null restores the default';
+
+CREATE FUNCTION kafka_source.set_topic_options(job text, topic text, options jsonb)
+    RETURNS void
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_set_topic_options';
+COMMENT ON FUNCTION kafka_source.set_topic_options IS
+    'overrides options for the topics that a name or pattern matches; a later call wins';
+
+CREATE FUNCTION kafka_source.drop_job(job text, if_exists boolean DEFAULT false)
+    RETURNS void
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_drop_job';
+COMMENT ON FUNCTION kafka_source.drop_job IS
+    'unschedules a job and deletes it, with its watermarks, history and dead letters';
+
+CREATE FUNCTION kafka_source.forget_topic(job text, topic text)
+    RETURNS void
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_forget_topic';
+COMMENT ON FUNCTION kafka_source.forget_topic IS
+    'deletes the watermarks of a topic';
+
+CREATE FUNCTION kafka_source.seek(
+    job text, start_from text, topic text DEFAULT NULL, "partition" integer DEFAULT NULL)
+    RETURNS TABLE (topic text, partition integer, old_offset bigint, new_offset bigint)
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_seek';
+COMMENT ON FUNCTION kafka_source.seek(text, text, text, integer) IS
+    'moves watermarks to earliest, latest, nearest, an offset, -N, a time or group:NAME';
+
+CREATE FUNCTION kafka_source.seek(
+    job text, start_from bigint, topic text DEFAULT NULL, "partition" integer DEFAULT NULL)
+    RETURNS TABLE (topic text, partition integer, old_offset bigint, new_offset bigint)
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_seek';
+COMMENT ON FUNCTION kafka_source.seek(text, bigint, text, integer) IS
+    'moves watermarks to an offset or, if it is negative, to that far before the end';
+
+CREATE FUNCTION kafka_source.seek(
+    job text, start_from timestamptz, topic text DEFAULT NULL, "partition" integer DEFAULT NULL)
+    RETURNS TABLE (topic text, partition integer, old_offset bigint, new_offset bigint)
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_seek';
+COMMENT ON FUNCTION kafka_source.seek(text, timestamptz, text, integer) IS
+    'moves watermarks to the first message at or after a time';
+
+CREATE FUNCTION kafka_source.options()
+    RETURNS TABLE (name text, type text, default_value text, per_topic boolean, help text)
+    LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'ks_options';
+COMMENT ON FUNCTION kafka_source.options IS
+    'lists the options of a job';
+
+CREATE FUNCTION kafka_source.status(job text DEFAULT NULL)
+    RETURNS TABLE (job text, topic text, partition integer, state text, lag bigint,
+                   last_progress_at timestamptz, retention_margin bigint, error text)
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_status';
+COMMENT ON FUNCTION kafka_source.status IS
+    'how each partition of a job is doing, and what is wrong with it';
+

@@ -1,0 +1,36 @@
+-- The functions check a job's owner themselves; these policies do the same for the tables.
+ALTER TABLE kafka_source.jobs ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own_jobs ON kafka_source.jobs FOR SELECT
+    USING (owner IN (SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')));
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY['watermarks', 'ledger', 'work_queue', 'runs', 'dead_letters'] LOOP
+        EXECUTE format('ALTER TABLE kafka_source.%I ENABLE ROW LEVEL SECURITY', name);
+        EXECUTE format('CREATE POLICY own_jobs ON kafka_source.%I FOR SELECT '
+                       'USING (job IN (SELECT j.job FROM kafka_source.jobs j))', name);
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION kafka_source.grant_access(role text) RETURNS void
+    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
+        RAISE 'role "%" does not exist', role
+            USING ERRCODE = 'undefined_object', HINT = 'Give its name as pg_roles shows it.';
+    END IF;
+    EXECUTE format('GRANT USAGE ON SCHEMA kafka_source TO %1$I;'
+                   'GRANT SELECT ON ALL TABLES IN SCHEMA kafka_source TO %1$I;'
+                   'GRANT EXECUTE ON ALL ROUTINES IN SCHEMA kafka_source TO %1$I;'
+                   'REVOKE EXECUTE ON FUNCTION kafka_source.grant_access FROM %1$I', role);
+END
+$$;
+COMMENT ON FUNCTION kafka_source.grant_access IS
+    'lets a role make and use jobs of its own; it also needs USAGE on a server';
+
+REVOKE ALL ON ALL ROUTINES IN SCHEMA kafka_source FROM PUBLIC;
+GRANT USAGE ON SCHEMA kafka_source TO pg_monitor;
+GRANT EXECUTE ON FUNCTION kafka_source.status TO pg_monitor;

@@ -1,0 +1,139 @@
+/*
+ * times.c
+ *	  Reads dates and timestamps from messages, without guessing.
+ *
+ * PostgreSQL's input functions take too much: "now" would be the time of the
+ * load, 01/02/2024 would depend on DateStyle, and a timestamp would drop its
+ * zone in silence.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/int.h"
+#include "pgtime.h"
+#include "utils/builtins.h"
+#include "utils/numeric.h"
+#include "utils/timestamp.h"
+
+#include "common/words.h"
+#include "core/isotime.h"
+#include "load/times.h"
+
+#define DIGITS "0123456789"
+
+static Datum
+call_input(PGFunction input, const char *string)
+{
+	return DirectFunctionCall3(input, CStringGetDatum(string), ObjectIdGetDatum(InvalidOid),
+							   Int32GetDatum(-1));
+}
+
+static Timestamp
+time_from_number(const char *number, int64 epoch_unit)
+{
+	int64 count;
+	int64 time;
+
+	if (epoch_unit == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("the number %s is not a time unless its unit is known", number),
+				errhint("Set the option epoch_unit to s, ms or us."));
+
+	if (!parse_int64(number, &count))
+	{
+		Datum exact = DirectFunctionCall2(numeric_mul, call_input(numeric_in, number),
+										  NumericGetDatum(int64_to_numeric(epoch_unit)));
+
+		count = DatumGetInt64(DirectFunctionCall1(numeric_int8, exact));
+		epoch_unit = 1;
+	}
+	if (pg_mul_s64_overflow(count, epoch_unit, &time) ||
+		pg_add_s64_overflow(time, UNIX_EPOCH_MICROSECONDS, &time) || !IS_VALID_TIMESTAMP(time))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("the number %s is out of range for a time", number),
+				errhint("Check the option epoch_unit."));
+	return time;
+}
+
+/* The year must come first, or be written in full beside the name of a month. */
+static bool
+is_unambiguous(const char *lower)
+{
+	static const char *const months[] = {"jan", "feb", "mar", "apr", "may", "jun",
+										 "jul", "aug", "sep", "oct", "nov", "dec"};
+	bool has_year = false;
+
+	if (strspn(lower, DIGITS) >= 4 || strcmp(lower + (*lower == '-'), "infinity") == 0)
+		return true;
+	for (const char *c = lower + 1; c[-1] != '\0'; c++)
+		has_year |= strchr(" ,/-", c[-1]) != NULL && strspn(c, DIGITS) == 4;
+	for (size_t i = 0; has_year && i < lengthof(months); i++)
+	{
+		if (strstr(lower, months[i]) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/* Mends two spellings that PostgreSQL does not know: a decimal comma, and [Zone] after an offset.
+ */
+static void
+respell(char *time)
+{
+	char *clock = strchr(time, ':');
+	char *bracket = strchr(time, '[');
+
+	if (clock == NULL)
+		return;
+	if (clock[strspn(clock, DIGITS ":")] == ',')
+		clock[strspn(clock, DIGITS ":")] = '.';
+	if (bracket != NULL && strpbrk(clock, "Z+-") != NULL && strpbrk(clock, "Z+-") < bracket)
+		*bracket = '\0';
+}
+
+/* The time in UTC if the text has a zone, and as it is written if not. */
+static Timestamp
+read_as_utc(const char *time)
+{
+	pg_tz *zone = session_timezone;
+	volatile Datum result;
+
+	PG_TRY();
+	{
+		session_timezone = pg_tzset("GMT");
+		result = call_input(timestamptz_in, time);
+	}
+	PG_FINALLY();
+	{
+		session_timezone = zone;
+	}
+	PG_END_TRY();
+	return DatumGetTimestamp(result);
+}
+
+/* The type is timestamptz, timestamp or date.  A date keeps the day that is written. */
+Timestamp
+time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
+{
+	int64 unix_time;
+	char *time;
+
+	if (type != DATEOID && iso_time_parse(text.data, text.length, &unix_time))
+		return unix_time + UNIX_EPOCH_MICROSECONDS;
+
+	/* Digits in a string are a number too, unless they can only be YYYYMMDD. */
+	time = trimmed(text_cstring(text));
+	if (is_number || (*time != '\0' && time[strspn(time, DIGITS)] == '\0' &&
+					  (epoch_unit != 0 || strlen(time) != strlen("YYYYMMDD"))))
+		return time_from_number(time, epoch_unit);
+
+	if (!is_unambiguous(folded(time)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("\"%s\" does not name one date beyond doubt", time),
+				errhint("A date starts with its year, as in 2024-01-31, or spells out its month. "
+						"Load other forms into a text column."));
+	respell(time);
+	if (type == TIMESTAMPOID)
+		return read_as_utc(time);
+	return DatumGetTimestamp(call_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
+}

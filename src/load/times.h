@@ -1,0 +1,17 @@
+/*
+ * times.h
+ *	  Reads dates and timestamps from messages, without guessing.
+ */
+#ifndef KS_LOAD_TIMES_H
+#define KS_LOAD_TIMES_H
+
+#include "datatype/timestamp.h"
+
+#include "load/json_scan.h"
+
+#define UNIX_EPOCH_MICROSECONDS ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+/* "epoch_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
+extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit);
+
+#endif
