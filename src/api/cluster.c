@@ -1,0 +1,176 @@
+/*
+ * cluster.c
+ *	  The SQL functions about a server, which need no job.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_user_mapping.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "api/calls.h"
+#include "common/attempt.h"
+#include "common/compat.h"
+#include "common/topics.h"
+#include "engine/connect.h"
+#include "engine/survey.h"
+#include "kafka/properties.h"
+
+PG_FUNCTION_INFO_V1(ks_validator);
+PG_FUNCTION_INFO_V1(ks_topics);
+PG_FUNCTION_INFO_V1(ks_partition_offsets);
+PG_FUNCTION_INFO_V1(ks_check_server);
+
+Datum
+ks_validator(PG_FUNCTION_ARGS)
+{
+	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+	Oid catalog = PG_GETARG_OID(1);
+
+	if (catalog == ForeignServerRelationId || catalog == UserMappingRelationId)
+		properties_validate(options, catalog == UserMappingRelationId);
+	else if (options != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+			errmsg("only servers and user mappings of kafka_source take options"),
+			errhint("There are no foreign tables; read a topic with kafka_source.read_range()."));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_topics(PG_FUNCTION_ARGS)
+{
+	KafkaClient *client = connect_server(text_argument(fcinfo, 0, "server"));
+	KafkaCluster *cluster = kafka_describe(client, NIL);
+	ResultSet result = result_begin(fcinfo);
+
+	kafka_close(client);
+	for (int i = 0; i < cluster->ntopics; i++)
+	{
+		Row row = {0};
+
+		row_add_text(&row, cluster->topics[i].name);
+		row_add_int4(&row, cluster->topics[i].error == NULL ? cluster->topics[i].npartitions : -1);
+		row_add_bool(&row, is_internal_topic(cluster->topics[i].name));
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}
+
+/* A topic that cannot be described stands in the list as one partition, with its error. */
+static List *
+select_partitions(const KafkaCluster *cluster, List *entries, List **askable)
+{
+	List *all = NIL;
+
+	for (int t = 0; t < cluster->ntopics; t++)
+	{
+		KafkaTopic *topic = &cluster->topics[t];
+
+		if (!topic_matches_any(topic->name, entries))
+			continue;
+		if (topic->error != NULL)
+		{
+			KafkaPartition *unknown = palloc(sizeof(KafkaPartition));
+
+			*unknown =
+				(KafkaPartition){.topic = topic, .id = -1, .leader_id = -1, .error = topic->error};
+			all = lappend(all, unknown);
+		}
+		for (int i = 0; i < topic->npartitions; i++)
+		{
+			all = lappend(all, &topic->partitions[i]);
+			*askable = lappend(*askable, &topic->partitions[i]);
+		}
+	}
+	return all;
+}
+
+static void
+report_unmatched(KafkaClient *client, const char *server, List *entries, List *unmatched)
+{
+	ListCell *cell;
+
+	if (list_length(unmatched) == list_length(entries) && topic_names_only(entries) != NIL)
+		raise_missing_topics(client, server, entries);
+	foreach(cell, unmatched)
+		ereport(WARNING, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("\"%s\" matches no topic on server \"%s\"", (char *) lfirst(cell), server),
+				errhint("kafka_source.topics() lists the topics."));
+}
+
+Datum
+ks_partition_offsets(PG_FUNCTION_ARGS)
+{
+	const char *server = text_argument(fcinfo, 0, "server");
+	List *entries = PG_ARGISNULL(1) ? list_make1(".*") : topics_argument(fcinfo, 1);
+	KafkaClient *client = connect_server(server);
+	KafkaCluster *cluster = kafka_describe(client, topic_names_only(entries));
+	ResultSet result = result_begin(fcinfo);
+	List *askable = NIL;
+	List *partitions = select_partitions(cluster, entries, &askable);
+	ListCell *cell;
+
+	if (!PG_ARGISNULL(1))
+		report_unmatched(client, server, entries, unmatched_entries(cluster, entries));
+	kafka_find_offsets(client, askable);
+	if (!PG_ARGISNULL(2))
+		kafka_find_time(client, askable, PG_GETARG_TIMESTAMPTZ(2));
+	kafka_close(client);
+
+	foreach(cell, partitions)
+	{
+		const KafkaPartition *partition = lfirst(cell);
+		bool known = partition->error == NULL;
+		Row row = {0};
+
+		row_add_text(&row, partition->topic->name);
+		row_add_int4(&row, partition->id);
+		row_add_int4(&row, partition->leader_id);
+		row_add_text(&row, partition->leader_host);
+		row_add_int8(&row, known ? partition->log.low : NO_OFFSET);
+		row_add_int8(&row, known ? partition->log.high : NO_OFFSET);
+		row_add_int8(&row, known ? partition->found : NO_OFFSET);
+		row_add_text(&row, partition->error);
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}
+
+typedef struct ServerCheck
+{
+	KafkaConfig config;
+	List *checks;
+} ServerCheck;
+
+static void
+run_checks(void *arg)
+{
+	ServerCheck *check = arg;
+
+	check->checks = kafka_check(&check->config);
+}
+
+Datum
+ks_check_server(PG_FUNCTION_ARGS)
+{
+	ServerCheck check = {server_config(text_argument(fcinfo, 0, "server"), GetUserId())};
+	ErrorData *error = attempt(run_checks, &check);
+	KafkaCheck options = {"options", true, error == NULL,
+						  error == NULL ? "librdkafka accepts them" : error_text(error)};
+	ResultSet result = result_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, lcons(&options, check.checks))
+	{
+		const KafkaCheck *step = lfirst(cell);
+		Row row = {0};
+
+		row_add_text(&row, step->name);
+		row_add(&row, BOOLOID, BoolGetDatum(step->ok), !step->tested);
+		row_add_text(&row, step->detail);
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,189 @@
+/*
+ * jobs.c
+ *	  The SQL functions that make, change and drop jobs.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+
+#include "api/calls.h"
+#include "api/positions.h"
+#include "catalog/cron.h"
+#include "catalog/names.h"
+#include "catalog/servers.h"
+#include "common/compat.h"
+#include "common/json.h"
+#include "common/topics.h"
+#include "common/words.h"
+
+PG_FUNCTION_INFO_V1(ks_create_job);
+PG_FUNCTION_INFO_V1(ks_alter_job);
+PG_FUNCTION_INFO_V1(ks_set_topic_options);
+PG_FUNCTION_INFO_V1(ks_drop_job);
+PG_FUNCTION_INFO_V1(ks_options);
+
+#define MAX_JOB_NAME_LENGTH 200
+
+static void
+require_table(const char *stored, const char *option, const char *hint)
+{
+	if (!OidIsValid(table_lookup(table_for_topic(stored, NULL))))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table %s, given as %s, does not exist", stored, option),
+				errhint("%s", hint));
+}
+
+/* Catches a misspelt table when it is set.  One that is dropped later holds only its topics. */
+static void
+check_new_tables(const Job *job, const Options *changed)
+{
+	if (changed->target_like != NULL)
+		require_table(changed->target_like, "target_like", "Create it first.");
+	if (changed->target != NULL && job->options.target_like == NULL &&
+		strstr(changed->target, TOPIC_PLACEHOLDER) == NULL)
+		require_table(changed->target, "target",
+					  "Create it first, or set target_like to have it made.");
+}
+
+/* Applies the arguments "target" and "options", either of which may be null. */
+static void
+change_options(FunctionCallInfo fcinfo, int target, int options, Job *job)
+{
+	List *changes = PG_ARGISNULL(options) ? NIL : option_members(PG_GETARG_JSONB_P(options));
+	Options changed;
+
+	if (!PG_ARGISNULL(target))
+		changes = add_member(changes, "target", string_value(optional_text(fcinfo, target)));
+	changes = options_check(changes, false, &changed);
+	job->stored_options = options_merge(job->stored_options, changes);
+	job->options = options_default();
+	options_apply(&job->options, &job->stored_options->root);
+	check_new_tables(job, &changed);
+}
+
+Datum
+ks_create_job(PG_FUNCTION_ARGS)
+{
+	Job job = {.name = text_argument(fcinfo, 0, "job"),
+			   .server = text_argument(fcinfo, 1, "server"),
+			   .topics = topics_argument(fcinfo, 2),
+			   .owner = GetUserNameFromId(GetUserId(), false),
+			   .stored_options = container_of(NIL, true),
+			   .topic_options = container_of(NIL, false),
+			   .epoch = new_epoch()};
+	SeekTarget start;
+
+	PreventCommandIfReadOnly("kafka_source.create_job()");
+	if (*trimmed(job.name) == '\0' || strlen(job.name) > MAX_JOB_NAME_LENGTH)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid job name \"%.*s\"",
+					   pg_mbcliplen(job.name, (int) strlen(job.name), MAX_JOB_NAME_LENGTH),
+					   job.name),
+				errhint("A name is not blank, and has at most %d bytes.", MAX_JOB_NAME_LENGTH));
+	server_lookup(job.server, GetUserId());
+	change_options(fcinfo, 4, 5, &job);
+	job_insert(&job);
+
+	if (!PG_ARGISNULL(3))
+	{
+		start = start_from_argument(fcinfo, 3, false);
+		seek_job(&job, &start, NULL, -1);
+	}
+	PG_RETURN_VOID();
+}
+
+/* As in ALTER ... OWNER TO, the caller must be able to become the new owner. */
+static void
+change_owner(Job *job, const char *owner)
+{
+	Oid role = get_role_oid(owner, true);
+
+	if (!OidIsValid(role))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("role \"%s\" does not exist", owner),
+				errhint("Give its name as pg_roles shows it."));
+	check_can_set_role(GetUserId(), role);
+	job->owner = GetUserNameFromId(role, false);
+	if (job->schedule != NULL)
+		ereport(WARNING,
+				errmsg("pg_cron still runs job \"%s\" as the role that it was scheduled for",
+					   job->name),
+				errhint("Call kafka_source.schedule() again."));
+}
+
+Datum
+ks_alter_job(PG_FUNCTION_ARGS)
+{
+	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+
+	if (!PG_ARGISNULL(4))
+		change_owner(job, optional_text(fcinfo, 4));
+	if (!PG_ARGISNULL(1))
+	{
+		job->server = optional_text(fcinfo, 1);
+		server_lookup(job->server, job_owner(job));
+	}
+	if (!PG_ARGISNULL(2))
+		job->topics = topics_argument(fcinfo, 2);
+	change_options(fcinfo, 3, 5, job);
+	job_update(job);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_set_topic_options(PG_FUNCTION_ARGS)
+{
+	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+	const char *entry = checked_topic_entry(text_argument(fcinfo, 1, "topic"));
+	Options changed;
+	List *changes;
+
+	require_argument(fcinfo, 2, "options");
+	changes = options_check(option_members(PG_GETARG_JSONB_P(2)), true, &changed);
+	check_new_tables(job, &changed);
+	if (is_topic_name(entry) && !job_selects(job, entry))
+		ereport(WARNING, errmsg("job \"%s\" does not select topic \"%s\"", job->name, entry),
+				errhint_nearest(entry, words_contain(job->topics, entry) ? NIL : job->topics,
+								"The options apply once it does."));
+	job->topic_options = options_merge_topic(job->topic_options, entry, changes);
+	job_update(job);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_drop_job(PG_FUNCTION_ARGS)
+{
+	const char *name = text_argument(fcinfo, 0, "job");
+	Job *job = job_find(name);
+
+	require_argument(fcinfo, 1, "if_exists");
+	if (PG_GETARG_BOOL(1) && (job == NULL || !job_is_callers(job)))
+	{
+		ereport(NOTICE, errmsg("job \"%s\" does not exist, skipping", name));
+		PG_RETURN_VOID();
+	}
+	job = job_to_change(fcinfo, JOB_LOCK_ALL);
+	cron_unschedule(job);
+	job_delete(job);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_options(PG_FUNCTION_ARGS)
+{
+	ResultSet result = result_begin(fcinfo);
+
+	for (const OptionSpec *spec = option_specs; spec->name != NULL; spec++)
+	{
+		Row row = {0};
+
+		row_add_text(&row, spec->name);
+		row_add_text(&row, option_type_name(spec));
+		row_add_text(&row, spec->default_value);
+		row_add_bool(&row, spec->per_topic);
+		row_add_text(&row, spec->help);
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,21 @@
+/*
+ * module.c
+ *	  Sets the library up when it is loaded.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "catalog/servers.h"
+#include "engine/transaction.h"
+
+PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	settings_define();
+	transaction_init();
+}

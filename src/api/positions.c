@@ -1,0 +1,136 @@
+/*
+ * positions.c
+ *	  The SQL functions that set a job's positions: seek and forget_topic.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "api/calls.h"
+#include "api/positions.h"
+#include "common/topics.h"
+#include "common/words.h"
+
+PG_FUNCTION_INFO_V1(ks_seek);
+PG_FUNCTION_INFO_V1(ks_forget_topic);
+
+#define GROUP_PREFIX "group:"
+
+static void
+invalid_start(const char *value, const char *cause)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value \"%s\" for start_from", value), errdetail_internal("%s", cause),
+			errhint_nearest(value, list_make3("earliest", "latest", "nearest"),
+							"Give earliest, latest, nearest, an offset, -N for N before the end, a "
+							"time, or group:NAME."));
+}
+
+static SeekTarget
+target_of_number(int64 number, bool from_end)
+{
+	return (SeekTarget){.kind = from_end ? SEEK_FROM_END : SEEK_OFFSET, .offset = number};
+}
+
+static SeekTarget
+parse_start(const char *value)
+{
+	const char *word = folded(value);
+	const char *digits = word + (*word == '-');
+	SeekTarget target = {.kind = SEEK_TIME};
+	const char *fault;
+
+	if (strcmp(word, "earliest") == 0)
+		return (SeekTarget){.kind = SEEK_EARLIEST};
+	if (strcmp(word, "latest") == 0)
+		return target_of_number(0, true);
+	if (strcmp(word, "nearest") == 0)
+		return (SeekTarget){.kind = SEEK_NEAREST};
+
+	if (strncmp(word, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0)
+	{
+		target = (SeekTarget){.kind = SEEK_GROUP,
+							  .group = trimmed(trimmed(value) + strlen(GROUP_PREFIX))};
+		if (*target.group == '\0' || strlen(target.group) > MAX_GROUP_NAME_LENGTH)
+			invalid_start(value,
+						  psprintf("A group's name has 1 to %d bytes.", MAX_GROUP_NAME_LENGTH));
+		return target;
+	}
+
+	if (*digits != '\0' && digits[strspn(digits, "0123456789")] == '\0')
+	{
+		if (!parse_int64(word, &target.offset))
+			invalid_start(value, "The number is too large for an offset.");
+		return target_of_number(target.offset, *word == '-');
+	}
+
+	fault = parse_time(value, &target.time);
+	if (fault != NULL)
+		invalid_start(value, psprintf("It is no keyword or offset, nor a time: %s.", fault));
+	return target;
+}
+
+/* The argument is text, bigint or timestamptz, and is not null. */
+SeekTarget
+start_from_argument(FunctionCallInfo fcinfo, int index, bool has_topic)
+{
+	Oid type = argument_type(fcinfo, index);
+	SeekTarget target;
+
+	if (type == TEXTOID)
+		target = parse_start(optional_text(fcinfo, index));
+	else if (type == INT8OID)
+		target = target_of_number(PG_GETARG_INT64(index), PG_GETARG_INT64(index) < 0);
+	else
+		target = (SeekTarget){.kind = SEEK_TIME, .time = PG_GETARG_TIMESTAMPTZ(index)};
+
+	if (target.kind == SEEK_OFFSET && !has_topic)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("offset " INT64_FORMAT " means nothing without a topic", target.offset),
+				errdetail("Digits alone are always an offset."),
+				errhint("Call kafka_source.seek() with a topic, or write a date with hyphens."));
+	return target;
+}
+
+Datum
+ks_seek(PG_FUNCTION_ARGS)
+{
+	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+	const char *topic = PG_ARGISNULL(2) ? NULL : checked_topic_entry(optional_text(fcinfo, 2));
+	int32 partition = PG_ARGISNULL(3) ? -1 : PG_GETARG_INT32(3);
+	ResultSet result = result_begin(fcinfo);
+	SeekTarget target;
+	ListCell *cell;
+
+	require_argument(fcinfo, 1, "start_from");
+	target = start_from_argument(fcinfo, 1, topic != NULL);
+	if (!PG_ARGISNULL(3))
+	{
+		check_at_least(partition, 0, "partition");
+		if (topic == NULL)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("partition %d means nothing without a topic", partition),
+					errhint("Give the topic as well."));
+	}
+
+	foreach(cell, seek_job(job, &target, topic, partition))
+	{
+		const SeekResult *moved = lfirst(cell);
+		Row row = {0};
+
+		row_add_text(&row, moved->topic);
+		row_add_int4(&row, moved->partition);
+		row_add_int8(&row, moved->old_offset);
+		row_add_int8(&row, moved->new_offset);
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}
+
+Datum
+ks_forget_topic(PG_FUNCTION_ARGS)
+{
+	forget_topic(job_to_change(fcinfo, JOB_LOCK_ALL),
+				 checked_topic_entry(text_argument(fcinfo, 1, "topic")));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,19 @@
+/*
+ * stream.h
+ *	  Messages for SQL: all of them, or an error.
+ */
+#ifndef KS_ENGINE_STREAM_H
+#define KS_ENGINE_STREAM_H
+
+#include "common/message.h"
+#include "common/unit.h"
+
+/* A stream ends with the memory context that it was opened in, at the latest. */
+typedef struct Stream Stream;
+
+extern Stream *stream_units(Units units);
+extern Stream *stream_range(const char *server, const char *topic, int32 partition,
+							OffsetRange offsets);
+extern bool stream_next(Stream *stream, Message *message);
+
+#endif
