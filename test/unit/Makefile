@@ -1,8 +1,10 @@
-# Unit and property tests of src/core.  They need libcmocka-dev and libjansson-dev.
+# Unit and property tests of src/core.  They need libcmocka-dev and libjansson-dev, and the fuzzer
+# needs clang and libclang-rt-dev.
 #
-#   make -C test/unit                    run every test_*.c
+#   make -C test/unit                    run every test_*.c, and the fuzzer briefly
 #   make -C test/unit TESTS=test_cap     run some of them
 #   make -C test/unit TEST_SEED=7        draw other random cases
+#   make -C test/unit fuzz FUZZ_RUNS=-1  fuzz the parsers until it finds a fault
 #   make -C test/unit compare            print the packers' figures beside Gobblin's
 
 TOP := ../..
@@ -18,13 +20,24 @@ SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recov
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wdeclaration-after-statement -Wvla -Werror
 COMPILE = $(CC) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
+CLANG ?= clang
+FUZZ_SEED ?= 1
+FUZZ_RUNS ?= 200000
+FUZZ_SOURCES := fuzz/parsers.c support/host.c $(TOP)/src/core/isotime.c $(TOP)/src/core/path.c
+FUZZ_FLAGS = -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -max_len=64 -dict=fuzz/parsers.dict \
+	-artifact_prefix=$(BUILD)/
+
 MAKEFLAGS += --no-print-directory
 
-.PHONY: check compare clean
+.PHONY: check fuzz compare clean
 .SECONDARY:
 
-check: $(addprefix $(BUILD)/,$(TESTS))
+check: $(addprefix $(BUILD)/,$(TESTS)) | fuzz
 	@./run.sh $^
+
+fuzz: $(BUILD)/fuzz_parsers
+	@$< $(FUZZ_FLAGS) >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "# fuzz/parsers.c: $$(tail -n 1 $<.log)"
 
 compare: $(BUILD)/compare
 	@$<
@@ -42,5 +55,10 @@ $(BUILD)/%.o: %.c Makefile
 
 $(addprefix $(BUILD)/,$(TESTS) compare): %: %.o $(SHARED)
 	@$(CC) $(LDFLAGS) $(SANITIZE) -o $@ $^ -lcmocka -ljansson -lm
+
+$(BUILD)/fuzz_parsers: $(FUZZ_SOURCES) $(wildcard $(TOP)/src/core/*.h) Makefile
+	@mkdir -p $(@D)
+	@$(CLANG) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -fsanitize=fuzzer \
+		-o $@ $(FUZZ_SOURCES) -lcmocka
 
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d)

@@ -66,6 +66,30 @@ TEST(add_gives_the_union_and_keeps_its_argument)
 	}
 }
 
+TEST(remove_takes_a_range_out_and_keeps_its_argument)
+{
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		RangeSet set = random_set();
+		OffsetRange range = random_range(20);
+		uint64_t before = set_bits(set);
+
+		assert_int_equal(set_bits(ranges_remove(set, range)), before & ~range_bits(range));
+		assert_int_equal(set_bits(set), before);
+	}
+}
+
+TEST(remove_keeps_the_first_and_the_largest_offset)
+{
+	RangeSet all = ranges_add((RangeSet){0}, (OffsetRange){0, INT64_MAX});
+	RangeSet ends = ranges_remove(all, (OffsetRange){1, INT64_MAX - 1});
+	const OffsetRange expected[] = {{0, 1}, {INT64_MAX - 1, INT64_MAX}};
+
+	assert_int_equal(ends.count, 2);
+	assert_memory_equal(ends.ranges, expected, sizeof(expected));
+	assert_int_equal(ranges_remove(all, all.ranges[0]).count, 0);
+}
+
 TEST(missing_gives_the_difference)
 {
 	for (int round = 0; round < ROUNDS; round++)
@@ -111,6 +135,8 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		CASE(add_gives_the_union_and_keeps_its_argument),
+		CASE(remove_takes_a_range_out_and_keeps_its_argument),
+		CASE(remove_keeps_the_first_and_the_largest_offset),
 		CASE(missing_gives_the_difference),
 		CASE(overlap_means_a_common_offset),
 		CASE(total_counts_the_offsets),

@@ -39,6 +39,17 @@ parse_outcome(json_t *object)
 	return outcome;
 }
 
+static Family
+family_named(const char *name)
+{
+	int family = 0;
+
+	while (family < NFAMILIES - 1 && strcmp(name, family_names[family]) != 0)
+		family++;
+	assert_string_equal(name, family_names[family]);
+	return (Family) family;
+}
+
 static PackingCase
 parse_case(json_t *object)
 {
@@ -53,8 +64,7 @@ parse_case(json_t *object)
 
 	assert_int_equal(
 		json_unpack(object, "{s:s, s:i}", "family", &family, "max_groups", &input.max_groups), 0);
-	while (strcmp(family, family_names[input.family]) != 0)
-		assert_true(++input.family < NFAMILIES);
+	input.family = family_named(family);
 
 	for (int i = 0; i < input.nunits; i++)
 	{
