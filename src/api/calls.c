@@ -35,6 +35,13 @@ text_argument(FunctionCallInfo fcinfo, int index, const char *name)
 	return optional_text(fcinfo, index);
 }
 
+bool
+bool_argument(FunctionCallInfo fcinfo, int index, const char *name)
+{
+	require_argument(fcinfo, index, name);
+	return PG_GETARG_BOOL(index);
+}
+
 char *
 optional_text(FunctionCallInfo fcinfo, int index)
 {

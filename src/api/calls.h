@@ -15,6 +15,7 @@
 /* The functions are not strict, so that a null is an error and never an empty answer. */
 extern void require_argument(FunctionCallInfo fcinfo, int index, const char *name);
 extern char *text_argument(FunctionCallInfo fcinfo, int index, const char *name);
+extern bool bool_argument(FunctionCallInfo fcinfo, int index, const char *name);
 extern Oid argument_type(FunctionCallInfo fcinfo, int index);
 extern char *optional_text(FunctionCallInfo fcinfo, int index);
 extern void check_at_least(int64 value, int64 minimum, const char *name);

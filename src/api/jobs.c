@@ -157,8 +157,7 @@ ks_drop_job(PG_FUNCTION_ARGS)
 	const char *name = text_argument(fcinfo, 0, "job");
 	Job *job = job_find(name);
 
-	require_argument(fcinfo, 1, "if_exists");
-	if (PG_GETARG_BOOL(1) && (job == NULL || !job_is_callers(job)))
+	if (bool_argument(fcinfo, 1, "if_exists") && (job == NULL || !job_is_callers(job)))
 	{
 		ereport(NOTICE, errmsg("job \"%s\" does not exist, skipping", name));
 		PG_RETURN_VOID();

@@ -53,13 +53,12 @@ ks_work_groups(PG_FUNCTION_ARGS)
 Datum
 ks_pack(PG_FUNCTION_ARGS)
 {
-	PackOptions options = {.split = !PG_ARGISNULL(4) && PG_GETARG_BOOL(4)};
+	PackOptions options = {.split = bool_argument(fcinfo, 4, "split")};
 
 	require_argument(fcinfo, 1, "max_groups");
 	options.max_groups = PG_GETARG_INT32(1);
 	check_at_least(options.max_groups, 1, "max_groups");
-	if (!PG_ARGISNULL(2))
-		options.packer = option_choose(option_find("packer"), optional_text(fcinfo, 2));
+	options.packer = option_choose(option_find("packer"), text_argument(fcinfo, 2, "packer"));
 	if (!PG_ARGISNULL(3))
 	{
 		options.target_group_size = PG_GETARG_FLOAT8(3);
@@ -99,6 +98,15 @@ duration_argument(FunctionCallInfo fcinfo, int index)
 	return (int64) rint(microseconds);
 }
 
+/* What the sizes of sorted units stand for.  Those of several jobs cannot be compared. */
+static Estimator
+common_estimator(Units units)
+{
+	if (units.count < 2 || strcmp(units.items[0].job, units.items[units.count - 1].job) != 0)
+		return ESTIMATE_MESSAGES;
+	return options_estimator(&job_open(units.items[0].job, JOB_LOCK_NONE)->options);
+}
+
 /* The amounts are those of all the units together. */
 Datum
 ks_advance(PG_FUNCTION_ARGS)
@@ -106,12 +114,12 @@ ks_advance(PG_FUNCTION_ARGS)
 	Units rest = units_argument(fcinfo, UNITS_TO_ADVANCE);
 	Amounts total = {amount_argument(fcinfo, 1, "messages"), amount_argument(fcinfo, 2, "bytes"),
 					 duration_argument(fcinfo, 3)};
-	bool if_not_done = !PG_ARGISNULL(4) && PG_GETARG_BOOL(4);
+	bool if_not_done = bool_argument(fcinfo, 4, "if_not_done");
 	UnitReport *reports;
 	int64 offsets = 0;
 
 	units_sort(rest);
-	reports = share_amounts(rest, total);
+	reports = share_amounts(rest, total, common_estimator(rest));
 	while (rest.count > 0)
 	{
 		Units units = units_next_job(&rest);

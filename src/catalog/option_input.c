@@ -27,7 +27,8 @@ invalid_value(const OptionSpec *spec, const char *value, const char *cause)
 			errmsg("invalid value \"%s\" for option \"%s\"", value, spec->name),
 			cause != NULL ? errdetail_internal("%s", cause)
 						  : errdetail("It takes: %s.", option_type_name(spec)),
-			errhint_nearest(value, spec->choices != NULL ? option_choices(spec) : NIL, spec->help));
+			errhint_nearest(value, spec->choices != NULL ? option_choices(spec) : NIL,
+							"kafka_source.options() describes the options."));
 }
 
 /* The place of a word among the option's choices, or an error. */
@@ -77,7 +78,7 @@ time_input(const OptionSpec *spec, const char *word)
 	int utc = 0;
 
 	if (fault != NULL)
-		invalid_value(spec, word, fault);
+		invalid_value(spec, word, psprintf("It cannot be used as a time: %s.", fault));
 	return string_value(JsonEncodeDateTime(NULL, TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc));
 }
 
@@ -102,7 +103,8 @@ interval_input(const OptionSpec *spec, char *word)
 	int64 number;
 
 	if (error != NULL)
-		invalid_value(spec, word, error->message);
+		invalid_value(spec, word,
+					  psprintf("It cannot be used as an interval: %s.", error->message));
 	if (parse_int64(word, &number) && number != 0)
 		invalid_value(spec, word, "The number needs a unit, as in \"7 days\".");
 	return string_value(word);
@@ -115,11 +117,13 @@ topics_input(const OptionSpec *spec, JsonbValue *value)
 	List *entries = members_of(&JsonbValueToJsonb(value)->root);
 	ListCell *cell;
 
+	if (value_is_object(value))
+		invalid_value(spec, value_text(value), NULL);
 	foreach(cell, entries)
 	{
 		JsonbMember *entry = lfirst(cell);
 
-		if (entry->name != NULL || entry->value.type != jbvString)
+		if (entry->value.type != jbvString)
 			invalid_value(spec, value_text(value), NULL);
 		entry->value = string_value(checked_topic_entry(value_text(&entry->value)));
 	}

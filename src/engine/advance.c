@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "common/int.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
@@ -16,41 +18,78 @@
 #include "engine/transaction.h"
 #include "kafka/kafka.h"
 
-/* The part of a total that falls before a point, so that the parts add up exactly. */
-static int64
-part_before(int64 total, double offsets, double all_offsets)
+/* Divides a total among units, so that the parts add up exactly. */
+typedef struct Division
 {
-	double part = (double) total * (offsets / all_offsets);
+	int64 total;  /* negative if not known */
+	bool by_size; /* or else by offsets */
+	double all;	  /* the weight of all units */
+	double done;  /* of those that have had their part */
+} Division;
 
-	return offsets < all_offsets && part < (double) total ? (int64) part : total;
+static double
+unit_weight(const WorkUnit *unit, bool by_size)
+{
+	return by_size && unit_offsets(unit) > 0 ? unit->size : (double) unit_offsets(unit);
 }
 
-static int64
-share_of(int64 total, double before, double after, double all_offsets)
+static Division
+division_begin(Units units, int64 total, bool by_size)
 {
-	if (total < 0 || before == after)
-		return -1;
-	return part_before(total, after, all_offsets) - part_before(total, before, all_offsets);
-}
+	Division division = {total, by_size};
 
-/* Divides amounts that are known only for all units together, by their offsets. */
-UnitReport *
-share_amounts(Units units, Amounts total)
-{
-	UnitReport *reports = palloc0(units.count * sizeof(UnitReport));
-	double all = 0;
-	double before = 0;
-
-	for (int i = 0; i < units.count; i++)
-		all += (double) unit_offsets(&units.items[i]);
 	for (int i = 0; i < units.count; i++)
 	{
-		double after = before + (double) unit_offsets(&units.items[i]);
+		double weight = unit_weight(&units.items[i], by_size);
 
-		reports[i].amounts = (Amounts){share_of(total.messages, before, after, all),
-									   share_of(total.bytes, before, after, all),
-									   share_of(total.microseconds, before, after, all)};
-		before = after;
+		division.all += weight;
+
+		/* Callers need not keep the size of a unit. */
+		if (by_size && unit_offsets(&units.items[i]) > 0 && !(weight > 0 && isfinite(division.all)))
+			return division_begin(units, total, false);
+	}
+	return division;
+}
+
+static int64
+given_so_far(const Division *division)
+{
+	double part = (double) division->total * (division->done / division->all);
+
+	return part < (double) division->total ? (int64) part : division->total;
+}
+
+static int64
+next_part(Division *division, const WorkUnit *unit)
+{
+	int64 before;
+
+	if (division->total < 0 || unit_offsets(unit) == 0)
+		return -1;
+	before = given_so_far(division);
+	division->done += unit_weight(unit, division->by_size);
+	return given_so_far(division) - before;
+}
+
+/*
+ * Divides amounts that are known only for all units together, by their
+ * offsets.  The amount that their sizes estimate goes by size instead, or each
+ * report on a group would wear away what is known of its partitions.
+ */
+UnitReport *
+share_amounts(Units units, Amounts total, Estimator estimator)
+{
+	UnitReport *reports = palloc0(units.count * sizeof(UnitReport));
+	Division messages = division_begin(units, total.messages, false);
+	Division bytes = division_begin(units, total.bytes, estimator == ESTIMATE_RECORD_SIZE);
+	Division time = division_begin(units, total.microseconds, estimator == ESTIMATE_RECORD_TIME);
+
+	for (int i = 0; i < units.count; i++)
+	{
+		const WorkUnit *unit = &units.items[i];
+
+		reports[i].amounts =
+			(Amounts){next_part(&messages, unit), next_part(&bytes, unit), next_part(&time, unit)};
 	}
 	return reports;
 }
@@ -122,12 +161,21 @@ raise_stale(const Job *job, const WorkUnit *unit, Staleness staleness)
 			errhint("Roll back what was loaded from it, and plan again."));
 }
 
+/*
+ * Only the first slice of a plan changes an average that is known, so that one
+ * odd run counts once, however finely it was cut.
+ */
+static void
+learn(double *average, const WorkUnit *unit, double amount)
+{
+	if (*average <= 0 || unit->step.range.low == unit->step.start)
+		*average = estimate_learn(*average, amount / (double) unit_offsets(unit));
+}
+
 static void
 apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitReport *report,
 		   Ledger *ledger)
 {
-	double offsets = (double) unit_offsets(unit);
-
 	ledger->topic = unit->topic;
 	ledger->partition = unit->partition;
 	ledger->reason = unit->reason;
@@ -151,12 +199,10 @@ apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitReport *r
 		 kafka_identity_change(watermark->topic_id, unit->topic_id) != NULL ||
 		 strlen(unit->topic_id) > strlen(watermark->topic_id)))
 		watermark->topic_id = unit->topic_id;
-	if (offsets > 0)
+	if (unit_offsets(unit) > 0)
 	{
-		watermark->record_bytes =
-			estimate_learn(watermark->record_bytes, (double) report->amounts.bytes / offsets);
-		watermark->record_ms = estimate_learn(
-			watermark->record_ms, (double) report->amounts.microseconds / 1000 / offsets);
+		learn(&watermark->record_bytes, unit, (double) report->amounts.bytes);
+		learn(&watermark->record_ms, unit, (double) report->amounts.microseconds / 1000);
 		watermark->last_progress_at = GetCurrentTimestamp();
 	}
 	watermark->changed = true;

@@ -16,7 +16,7 @@ typedef struct UnitReport
 	const char *error; /* why the load stopped at the unit's end */
 } UnitReport;
 
-extern UnitReport *share_amounts(Units units, Amounts total);
+extern UnitReport *share_amounts(Units units, Amounts total, Estimator estimator);
 extern int64 advance_units(const Job *job, Units units, const UnitReport *reports,
 						   bool if_not_done);
 extern Units units_not_stale(const Job *job, Units units);

@@ -54,10 +54,12 @@ plan_report(const Survey *survey, int elevel)
 		if (++problems <= MAX_REPORTED_PROBLEMS || report.elevel == ERROR)
 			ThrowErrorData(&report);
 	}
-	if (problems > MAX_REPORTED_PROBLEMS)
+	problems -= MAX_REPORTED_PROBLEMS;
+	if (problems > 0)
 		ereport(elevel,
-				errmsg("%d more partitions of job \"%s\" are held",
-					   problems - MAX_REPORTED_PROBLEMS, survey->job->name),
+				errmsg_plural("%d more partition of job \"%s\" is held",
+							  "%d more partitions of job \"%s\" are held", problems, problems,
+							  survey->job->name),
 				errhint("kafka_source.status() lists them all."));
 }
 

@@ -135,12 +135,15 @@ find_group_offsets(Survey *survey, const char *group)
 				errhint("Check its name. Kafka forgets the offsets of a group that is long idle."));
 	if (missing != NIL)
 		ereport(WARNING,
-				errmsg("consumer group \"%s\" has no offset for %d partitions", group,
-					   list_length(missing)),
+				errmsg_plural("consumer group \"%s\" has no offset for %d partition",
+							  "consumer group \"%s\" has no offset for %d partitions",
+							  list_length(missing), group, list_length(missing)),
 				errdetail("These are left as they were: %s.", joined(missing)));
 	if (members > 0)
 		ereport(
-			WARNING, errmsg("consumer group \"%s\" has %d live members", group, members),
+			WARNING,
+			errmsg_plural("consumer group \"%s\" has %d live member",
+						  "consumer group \"%s\" has %d live members", members, group, members),
 			errhint(
 				"What they consume from now on, the job loads as well. Stop them, and seek again."));
 }
