@@ -46,4 +46,6 @@ COMMENT ON FUNCTION kafka_source.unschedule_on_drop IS
 
 CREATE EVENT TRIGGER kafka_source_unschedule ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
     EXECUTE FUNCTION kafka_source.unschedule_on_drop();
+COMMENT ON EVENT TRIGGER kafka_source_unschedule IS
+    'keeps pg_cron from calling an extension that was dropped';
 
