@@ -14,7 +14,8 @@ PAIRS = 14+system 18+newest
 REGRESS_PAIRS = 15+system 16+system 17+newest
 endif
 
-.PHONY: test test-regress test-sanitize test-matrix test-package chaos bench demo psql lint dist deb
+.PHONY: test test-regress test-sanitize test-matrix test-package test-spark
+.PHONY: chaos bench demo psql lint dist deb
 
 test:
 	@$(DEV_PROVIDE) unit cron kafka
@@ -35,6 +36,11 @@ test-matrix:
 test-package:
 	@$(DEV_PROVIDE) package
 	@$(DEV_SUITES) package
+
+test-spark:
+	@$(DEV_PROVIDE) kafka spark lint
+	@cd $(TOP) && $(DEV_BIN)/mypy --disallow-any-unimported examples/spark/load_parquet.py
+	@$(DEV_SUITES) spark
 
 chaos:
 	@$(DEV_PROVIDE) kafka

@@ -82,6 +82,7 @@ SUITES: dict[str, Callable[[Environment], Outcome]] = {
     "cluster": partial(pytest, "test/cluster"),
     "chaos": partial(pytest, "test/cluster/test_chaos.py"),
     "package": partial(pytest, "test/package"),
+    "spark": partial(pytest, "test/spark"),
 }
 
 
