@@ -1,0 +1,60 @@
+"""Runs the benchmarks and prints their tables. A missed target is marked; a wrong result fails."""
+
+import argparse
+import os
+from pathlib import Path
+
+from bench import chart, loads, packs, plans
+from bench.dataset import Dataset
+from bench.measure import Report
+from harness import Build, Kafka, Postgres
+
+# A durable server, with no checkpoint or vacuum falling into one contender's time.
+SETTINGS = {
+    "fsync": "on",
+    "shared_buffers": "1GB",
+    "max_wal_size": "16GB",
+    "checkpoint_timeout": "1h",
+    "autovacuum": "off",
+}
+ALL = ["plan", "pack", *loads.CASES]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"some of: {' '.join(ALL)} (default: all)")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--messages", type=int, default=1_000_000)
+    parser.add_argument(
+        "--chart", type=Path, default=Path(__file__).parents[2] / "build/benchmarks.svg"
+    )
+    arguments = parser.parse_args()
+    cases = arguments.cases or ALL
+    if unknown := set(cases) - set(ALL):
+        parser.error(f"no such case: {' '.join(unknown)}")
+
+    build = Build.from_environment()
+    rdkafka = ".".join(map(str, build.rdkafka_version))
+    print(f"PostgreSQL {build.postgres_major}, librdkafka {rdkafka}, {os.cpu_count()} cores")
+    report = Report(arguments.runs)
+    with build.stage() as staged, Postgres(staged, SETTINGS) as server, Kafka() as kafka:
+        db = server.create_database("bench")
+        db.create_server("kafka", kafka.bootstrap_servers)
+        if chosen := [case for name, case in loads.CASES.items() if name in cases]:
+            data = Dataset(server.folder, arguments.messages)
+            size = sum(map(len, data.lines)) / data.count
+            report.begin(f"Loading {data.count:,} messages of {size:.0f} bytes")
+            bench = loads.Loads(report, server, db, kafka, data)
+            for case in chosen:
+                case(bench)
+        if "pack" in cases:
+            packs.run(report, db)
+        if "plan" in cases:
+            plans.run(report, db, kafka)
+
+    if report.charts:
+        chart.draw(report.charts, arguments.messages, arguments.chart)
+        print(f"\nThe chart is in {arguments.chart}")
+
+
+main()

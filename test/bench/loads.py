@@ -1,0 +1,266 @@
+"""Loads from real Kafka, beside COPY from a file, kcat and Python."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from bench import peers
+from bench.dataset import BAD_EVERY, COLUMNS, FIELDS, PARTITIONS, Dataset
+from bench.measure import Contender, Report, Work, race, require, returning
+from harness import Database, Kafka, Message, Postgres
+
+FLOOR = "`COPY` from a file"
+Checksum = tuple[int, int]
+
+
+@contextmanager
+def watching_memory(pid: int, peaks: list[float]) -> Iterator[None]:
+    """Appends the most megabytes of its own that a process had, looking every 50 ms."""
+    done = threading.Event()
+
+    def watch() -> None:
+        peak = 0
+        while not done.wait(0.05):
+            status = Path(f"/proc/{pid}/status").read_text()
+            peak = max(peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", status)))
+        peaks.append(peak / 1024)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
+class Loads:
+    def __init__(self, report: Report, server: Postgres, db: Database, kafka: Kafka, data: Dataset):
+        self.report, self.server, self.db, self.kafka, self.data = report, server, db, kafka, data
+        self.topic = data.publish(kafka, data.lines)
+        self.peaks: dict[str, list[float]] = {}
+        db.run(f"CREATE TABLE events ({COLUMNS})")
+        db.run(f"CREATE TABLE mirror ({COLUMNS}, PRIMARY KEY (id))")
+        db.run("CREATE TABLE documents (kafka_value jsonb)")
+
+        # What every load must come to, from COPY of the same rows.
+        db.run("CREATE UNLOGGED TABLE reference (LIKE events)")
+        db.run("COPY reference FROM %s", str(data.typed_file))
+        db.run("COPY documents FROM %s", str(data.json_file))
+        self.typed = self.checksum("reference")
+        self.documents = self.checksum("documents")
+
+    def checksum(self, table: str, where: str = "true") -> Checksum:
+        query = f"SELECT count(*), sum(hash_record(t)) FROM {table} t WHERE {where}"
+        count, total = self.db.row(query)
+        return count, total
+
+    @contextmanager
+    def filling(self, table: str, expected: Checksum) -> Iterator[None]:
+        self.db.run("TRUNCATE events, mirror, documents")
+        if table == "mirror":
+            self.db.run(
+                "INSERT INTO mirror (id, event) SELECT id, 'old' FROM reference WHERE id % 2 = 0"
+            )
+        self.db.run("CHECKPOINT")
+        yield
+        require(self.checksum(table), expected)
+
+    @contextmanager
+    def peer(self, table: str, expected: Checksum, work: Work) -> Iterator[Work]:
+        with self.filling(table, expected):
+            yield work
+
+    @contextmanager
+    def python(
+        self,
+        load: Callable[[peers.PythonLoader], None],
+        table: str,
+        expected: Checksum,
+        topic: str,
+        partitions: int = PARTITIONS,
+    ) -> Iterator[Work]:
+        loader = peers.PythonLoader(self.kafka, self.db, topic, partitions, expected[0])
+        with self.filling(table, expected), closing(loader):
+            yield partial(load, loader)
+
+    @contextmanager
+    def ours(
+        self, table: str, expected: Checksum, topic: str, workers: int = 1, **options: str
+    ) -> Iterator[Work]:
+        """Each worker is a new backend, which has yet to connect to Kafka, as under pg_cron."""
+        self.db.run(
+            "SELECT create_job('load', 'kafka', %s, target => %s, options => %s)",
+            [topic],
+            table,
+            options,
+        )
+        sessions = [self.db.connect() for _ in range(workers)]
+        memory = watching_memory(sessions[0].pid, self.peaks.setdefault(topic, []))
+        with self.filling(table, expected), ThreadPoolExecutor(workers) as pool, memory:
+            yield lambda: list(pool.map(lambda each: each.run("CALL run('load')"), sessions))
+        for session in sessions:
+            session.close()
+        self.db.run("SELECT drop_job('load')")
+
+    def copy(self, table: str, expected: Checksum, file: Path) -> Contender:
+        work = partial(self.db.run, f"COPY {table} FROM %s", str(file))
+        return partial(self.peer, table, expected, work)
+
+    def typed_columns(self) -> None:
+        good = self.checksum("reference", f"id % {BAD_EVERY} <> 0")
+        spoiled = self.data.publish(self.kafka, self.data.spoiled_lines)
+        load = "events", self.typed, self.topic
+        times = race(
+            {
+                FLOOR: self.copy("events", self.typed, self.data.typed_file),
+                "kafka_source": partial(self.ours, *load),
+                "kafka_source, 2 workers": partial(self.ours, *load, 2),
+                "Python": partial(self.python, peers.PythonLoader.load_typed, *load),
+                "bad": partial(self.ours, "events", good, spoiled, on_bad_message="dead_letter"),
+            },
+            self.report.runs,
+        )
+        ours, compare = times["kafka_source"], self.report.compare
+        compare("Into 8 typed columns", ours, FLOOR, times[FLOOR], 1.6)
+        compare("", ours, "Python", times["Python"], 1 / 3)
+        compare("The same, 2 workers", times["kafka_source, 2 workers"], "1 worker", ours)
+        compare(
+            "`dead_letter`, 1 bad message in 1,000", times.pop("bad"), "The clean load", ours, 1.5
+        )
+        self.report.charts["Into 8 typed columns"] = times
+
+    def one_jsonb_column(self) -> None:
+        load = "documents", self.documents, self.topic
+        pipe = partial(
+            peers.kcat_to_copy, self.kafka, self.topic, self.data.count, self.server, self.db
+        )
+        times = race(
+            {
+                FLOOR: self.copy("documents", self.documents, self.data.json_file),
+                "kafka_source": partial(self.ours, *load),
+                "kafka_source, 2 workers": partial(self.ours, *load, 2),
+                "kcat": partial(self.peer, "documents", self.documents, pipe),
+                "Python": partial(self.python, peers.PythonLoader.load_documents, *load),
+            },
+            self.report.runs,
+        )
+        ours, compare = times["kafka_source"], self.report.compare
+        compare("Into one jsonb column", ours, FLOOR, times[FLOOR], 1.1)
+        compare("", ours, "`kcat` piped to `COPY`", times["kcat"], 1)
+        compare("", ours, "Python", times["Python"])
+        compare("The same, 2 workers", times["kafka_source, 2 workers"], "1 worker", ours)
+        self.report.charts["Into one jsonb column"] = times
+
+    def reading(self) -> None:
+        count = self.data.count
+        self.db.run("SELECT create_job('read', 'kafka', %s)", [self.topic])
+        call = "read(ARRAY(SELECT work_units('read')))"
+        times = race(
+            {
+                "from": returning(count, partial(self.db.value, f"SELECT count(*) FROM {call}")),
+                "list": returning(
+                    count, partial(self.db.value, f"SELECT count(m) FROM (SELECT {call}) s(m)")
+                ),
+                "kcat": returning(0, partial(peers.kcat_to_nowhere, self.kafka, self.topic, count)),
+            },
+            self.report.runs,
+        )
+        for work, name in (
+            ("`count(*)` over `read`", "from"),
+            ("The same, `read` in the select list", "list"),
+        ):
+            self.report.compare(work, times[name], "`kcat` to /dev/null", times["kcat"], 1)
+
+    def _staged_upsert(self) -> None:
+        updates = ", ".join(f"{name} = excluded.{name}" for name in FIELDS[1:])
+        with self.db.connection.transaction():
+            self.db.run("CREATE TEMP TABLE staging (LIKE events) ON COMMIT DROP")
+            self.db.run("COPY staging FROM %s", str(self.data.typed_file))
+            self.db.run(
+                f"INSERT INTO mirror TABLE staging ON CONFLICT (id) DO UPDATE SET {updates}"
+            )
+
+    def upsert(self) -> None:
+        times = race(
+            {
+                "ours": partial(self.ours, "mirror", self.typed, self.topic, write_mode="upsert"),
+                "staged": partial(self.peer, "mirror", self.typed, self._staged_upsert),
+            },
+            self.report.runs,
+            warm_up=False,
+        )
+        beside = "`COPY`, then `INSERT … ON CONFLICT`"
+        self.report.compare(
+            "`upsert`, half of the keys present", times["ours"], beside, times["staged"], 1.2
+        )
+
+    def ten_times(self) -> None:
+        large = self.data.publish(self.kafka, self.data.lines, times=10)
+        self.peaks.clear()
+        times = race(
+            {
+                "one": partial(self.ours, "events", self.typed, self.topic),
+                "ten": partial(
+                    self.ours, "events", (self.typed[0] * 10, self.typed[1] * 10), large
+                ),
+            },
+            min(self.report.runs, 3),
+            warm_up=False,
+        )
+        self.kafka.delete_topic(large)
+        self.report.compare(
+            "Ten times the messages", times["ten"], "The load of 1 time", times["one"], 11
+        )
+        ten, one = median(self.peaks[large]), median(self.peaks[self.topic])
+        self.report.compare("The same, peak memory", ten, "", one, unit="{:.0f} MB".format)
+
+    def many_partitions(self) -> None:
+        partitions, count = 1000, 10_000
+        topic = self.kafka.create_topic(partitions)
+        lines = enumerate(self.data.lines[:count])
+        self.kafka.produce(topic, [Message(line, partition=n % partitions) for n, line in lines])
+        load = "events", self.checksum("reference", f"id < {count}"), topic
+        times = race(
+            {
+                "ours": partial(self.ours, *load),
+                "python": partial(self.python, peers.PythonLoader.load_typed, *load, partitions),
+            },
+            self.report.runs,
+        )
+        self.kafka.delete_topic(topic)
+        self.report.compare(
+            "1,000 partitions, 10 new messages each", times["ours"], "Python", times["python"], 2
+        )
+
+    def nothing_new(self) -> None:
+        topic = self.kafka.create_topic(100)
+        self.db.run("SELECT create_job('idle', 'kafka', %s, 'latest', 'events')", [topic])
+        times = race(
+            {
+                "run": returning("CALL", lambda: self.db.run("CALL run('idle')").statusmessage),
+                "plan": returning(
+                    100, partial(self.db.value, "SELECT count(*) FROM work_units('idle')")
+                ),
+            },
+            self.report.runs * 20,
+        )
+        self.report.compare(
+            "Nothing new, 100 partitions", times["run"], "`work_units`", times["plan"], 2
+        )
+
+
+CASES = {
+    "typed": Loads.typed_columns,
+    "jsonb": Loads.one_jsonb_column,
+    "read": Loads.reading,
+    "upsert": Loads.upsert,
+    "scale": Loads.ten_times,
+    "partitions": Loads.many_partitions,
+    "idle": Loads.nothing_new,
+}
