@@ -1,0 +1,157 @@
+"""Runs the SQL of the manual, and holds its lists against the extension's."""
+
+import re
+from datetime import UTC, datetime
+
+import pytest
+
+from harness import Kafka, Message
+from harness.paths import CHECKOUT
+
+PAGES = {
+    path.name: path.read_text() for path in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+}
+RECIPES = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", PAGES["recipes.md"]))
+SHOP = """
+    SELECT kafka_source.create_job('shop', 'kafka', ARRAY['orders', 'clicks.*']);
+    CREATE TABLE events (kafka_topic text, user_id bigint);"""
+
+# What a query must return once the SQL of a page, or of a recipe, has run.
+PAGE_RESULTS = {
+    "README.md": (
+        "SELECT count(*), sum(amount), (SELECT count(*) FROM raw) FROM events",
+        "7|100|0",
+    ),
+    "loading.md": ("SELECT buyer, first_item FROM sales WHERE kafka_offset = 1", "2|sku-1"),
+    "operations.md": ("SELECT count(*) FROM status()", "3"),
+    "options.md": (
+        "SELECT options, sum(size) FROM jobs, work_units(job) GROUP BY 1",
+        '{"on_out_of_range": "nearest"}|4',
+    ),
+    "packing.md": ("SELECT count(*) FROM watermarks", "0"),
+    "planning.md": ("SELECT low_watermark, high_watermark, kind FROM ledger", "2|4|rewound"),
+    "reference.md": ("SELECT low_watermark FROM work_units('shop') WHERE topic = 'orders'", "2"),
+    "security.md": (
+        "SET ROLE etl; SELECT partitions FROM topics('kafka') WHERE topic = 'orders'",
+        "1",
+    ),
+    "servers.md": ("SELECT srvname FROM pg_user_mappings", "cloud"),
+    "spark.md": ("SELECT count(*) FROM work_groups('lake')", "4"),
+    "workers.md": ("SELECT (SELECT count(*) FROM events), schedule FROM jobs", "7|"),
+}
+RECIPE_RESULTS = {
+    "Your own SQL over work units": (
+        "SELECT user_id, total, (SELECT count(*) FROM order_log) FROM spending ORDER BY 1",
+        "1|40|4\n2|60|4",
+    ),
+    "Workers outside the database": (
+        "SELECT next_offset, (SELECT count(*) FROM work_queue) FROM watermarks",
+        "4|0",
+    ),
+    "A mirror of a compacted topic": ("SELECT id, name FROM customers", "1|third"),
+    "A table per topic": (
+        "SELECT (SELECT count(*) FROM lake.clicks_web), (SELECT count(*) FROM lake.clicks_app)",
+        "2|1",
+    ),
+    "A backfill between two times": ("SELECT amount FROM january ORDER BY 1", "20\n30"),
+    "Moving from a consumer group": ("SELECT amount FROM orders", "40"),
+}
+
+
+def sql_of(text):
+    return "\n".join(re.findall(r"(?ms)^```sql\n(.*?)^```", text))
+
+
+@pytest.fixture(scope="module")
+def shop_kafka():
+    """A cluster of its own, since the manual's topics have fixed names."""
+    with Kafka() as kafka:
+        for topic in "orders", "clicks.web", "clicks.app":
+            kafka.create_topic(name=topic)
+        days = (2024, 12, 31), (2025, 1, 1), (2025, 1, 31), (2025, 2, 1)
+        orders = [
+            Message(
+                {"userId": n % 2 + 1, "amount": 10 * (n + 1), "items": [{"sku": f"sku-{n}"}]},
+                timestamp=int(datetime(*day, tzinfo=UTC).timestamp() * 1000),
+            )
+            for n, day in enumerate(days)
+        ]
+        kafka.produce("orders", orders)
+        kafka.produce("clicks.web", [{"userId": 1}, {"userId": 2}])
+        kafka.produce("clicks.app", [{"userId": 3}])
+        kafka.create_topic(name="customers", cleanup_policy="compact")
+        changes = [
+            ("1", {"name": "first"}),
+            ("2", {"name": "second"}),
+            ("1", {"name": "third"}),
+            ("2", None),
+        ]
+        kafka.produce("customers", [Message(value, key) for key, value in changes])
+        kafka.commit_offsets("billing", "orders", {0: 3})
+        yield kafka
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(name, marks=[pytest.mark.pg_cron] if "schedule(" in sql_of(text) else [])
+        for name, text in PAGES.items()
+        if sql_of(text) and name != "recipes.md"
+    ],
+)
+def test_the_sql_of_a_page_does_what_it_says(page, new_postgres, shop_kafka):
+    script = sql_of(PAGES[page]).replace("localhost:9092", shop_kafka.bootstrap_servers)
+    server = new_postgres(cron="schedule(" in script)
+    if "schedule(" in script:
+        server.psql("CREATE EXTENSION pg_cron")
+    if page == "README.md":
+        server.psql("CREATE DATABASE manual")
+    else:
+        with server.create_database("manual") as db:
+            db.create_server("kafka", shop_kafka.bootstrap_servers)
+            db.run(SHOP)
+
+    server.psql(script, "manual")
+    query, expected = PAGE_RESULTS[page]
+    assert server.psql(query, "manual") == expected
+
+
+@pytest.mark.parametrize("title", RECIPES)
+def test_a_recipe_does_what_it_says(title, postgres, bare_db, shop_kafka):
+    bare_db.create_server("kafka", shop_kafka.bootstrap_servers)
+    postgres.psql("SET search_path = public;\n" + sql_of(RECIPES[title]), bare_db.name)
+    query, expected = RECIPE_RESULTS[title]
+    assert postgres.psql(query, bare_db.name) == expected
+
+
+def test_the_page_of_options_is_the_table_in_the_code(bare_db):
+    rows = [
+        f"| `{name}`{' †' * per_topic} | {kind} | {default or ''} | {help} |"
+        for name, kind, default, per_topic, help in bare_db.rows("SELECT * FROM options()")
+    ]
+    assert re.findall(r"(?m)^\| `.*", PAGES["options.md"]) == rows
+
+
+def test_the_page_of_servers_lists_every_option(bare_db):
+    refusal = bare_db.error(
+        "CREATE SERVER s FOREIGN DATA WRAPPER kafka_source OPTIONS (zzzzzzzzzzzzzzzzzzzz '')"
+    )
+    allowed = set(re.findall(r"\w+_\w+", refusal.diag.message_hint))
+    table = "\n".join(re.findall(r"(?m)^\|.*", PAGES["servers.md"]))
+    assert set(re.findall(r"`(\w+)`", table)) == allowed
+
+
+def test_the_reference_lists_every_function_and_column(bare_db):
+    functions = bare_db.column(
+        """SELECT proname FROM pg_proc WHERE pronamespace = 'kafka_source'::regnamespace
+           AND proname NOT IN ('validator', 'moving_average', 'unschedule_on_drop')"""
+    )
+    assert set(re.findall(r"`(?:CALL )?(\w+)\(", PAGES["reference.md"])) == set(functions)
+
+    columns = bare_db.rows(
+        """SELECT table_name, string_agg(column_name, ', ' ORDER BY ordinal_position)
+           FROM information_schema.columns
+           WHERE table_schema = 'kafka_source' AND column_name <> 'job' GROUP BY 1"""
+    )
+    tables = PAGES["reference.md"].partition("## Tables")[2]
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|.*\| `(.*)` \|$", tables)) == set(columns)
