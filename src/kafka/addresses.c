@@ -13,12 +13,14 @@
 #define SEPARATORS ", \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789.-_"
 
+/* The statement is kept out of the log, since another of its options may be a secret. */
 static void
 bad_address(const char *address, const char *cause)
 {
 	ereport(ERROR, errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
 			errmsg("invalid broker address \"%s\"", address), errdetail_internal("%s", cause),
-			errhint("Write bootstrap_servers as host:port, with commas between brokers."));
+			errhint("Write bootstrap_servers as host:port, with commas between brokers."),
+			errhidestmt(true));
 }
 
 static char *

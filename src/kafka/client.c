@@ -80,7 +80,8 @@ take_idle(const KafkaClient *client)
 static void
 put_idle(const KafkaClient *client)
 {
-	bool keep = !client->spoiled && client->config.only_broker == NULL;
+	bool keep =
+		!client->spoiled && client->open_requests == 0 && client->config.only_broker == NULL;
 	char *signature = keep ? strdup(client->signature) : NULL;
 
 	if (signature == NULL)
@@ -172,6 +173,12 @@ kafka_open(const KafkaConfig *config)
 	client->handle = take_idle(client);
 	if (client->handle == NULL)
 		client_renew(client);
+	else
+	{
+		/* What went wrong while the handle was idle is for the log, and explains nothing now. */
+		collect_complaints(client);
+		client->complaints = NIL;
+	}
 	return client;
 }
 
@@ -309,15 +316,31 @@ client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op)
 	call->call.run = admin_run;
 	call->call.cleanup = admin_cleanup;
 	call->op = op;
+	client->open_requests++;
 	return call;
 }
 
-/* Why an admin request that was waited for has no result, or NULL if it has one. */
+/* Has a request put to each broker in turn.  librdkafka would pick one, even if it is dead. */
+void
+client_ask_in_turn(AdminCall *call, const KafkaCluster *cluster)
+{
+	call->brokers = client_call_alloc(&call->call, (cluster->nbrokers + 1) * sizeof(int32));
+	if (cluster->responsive_broker >= 0)
+		call->brokers[call->nbrokers++] = cluster->responsive_broker;
+	for (int i = 0; i < cluster->nbrokers; i++)
+	{
+		if (cluster->brokers[i].id != cluster->responsive_broker)
+			call->brokers[call->nbrokers++] = cluster->brokers[i].id;
+	}
+}
+
+/* Ends the wait for an admin request.  Returns why it has no result, or NULL if it has one. */
 const char *
 client_admin_error(KafkaClient *client, AdminCall *call)
 {
 	bool answered = call->call.running == 0 && call->result != NULL;
 
+	client->open_requests--;
 	if (answered && rd_kafka_event_error(call->result) == RD_KAFKA_RESP_ERR_NO_ERROR)
 		return NULL;
 	client->spoiled = true;

@@ -17,6 +17,7 @@ struct KafkaClient
 	KafkaHandle *handle; /* NULL once closed */
 	bool is_new;		 /* the handle did not come from the cache */
 	bool spoiled;		 /* something failed, so the handle is not cached again */
+	int open_requests;	 /* of the admin API; nor is a handle cached with any of these */
 	bool all_down;		 /* librdkafka has tried every broker in vain */
 	List *complaints;	 /* of Complaint, oldest first */
 	struct TrackedCall *calls;
@@ -39,6 +40,7 @@ extern void client_start(KafkaCall *call);
 extern void client_wait(KafkaClient *client, int64 until);
 extern bool client_await(KafkaClient *client, List *calls);
 extern AdminCall *client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op);
+extern void client_ask_in_turn(AdminCall *call, const KafkaCluster *cluster);
 extern const char *client_admin_error(KafkaClient *client, AdminCall *call);
 
 /* cluster.c */

@@ -59,14 +59,18 @@ group_partitions(KafkaClient *client, AdminCall *call, const rd_kafka_topic_part
 	return NULL;
 }
 
-/* 0 also if Kafka does not say. */
+/*
+ * 0 also if Kafka does not say.  Finding the coordinator is not left to
+ * librdkafka, whose older versions use freed memory if it lacks this request.
+ */
 static int
-count_members(KafkaClient *client, const char *group)
+count_members(KafkaClient *client, const KafkaCluster *cluster, const char *group)
 {
 	AdminCall *call = group_call(client, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, group);
 	const rd_kafka_ConsumerGroupDescription_t **descriptions;
 	size_t count;
 
+	client_ask_in_turn(call, cluster);
 	client_start(&call->call);
 	client_await(client, list_make1(call));
 	if (client_admin_error(client, call) != NULL)
@@ -105,7 +109,7 @@ kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *g
 		if (partition != NULL && list->elems[i].offset >= 0)
 			partition->found = list->elems[i].offset;
 	}
-	return count_members(client, group);
+	return count_members(client, cluster, group);
 }
 
 KafkaCommit *

@@ -20,22 +20,43 @@ describe_topics(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 	foreach(cell, topics)
 		call->topics[call->ntopics++] =
 			client_call_strdup(&call->call, ((KafkaTopic *) lfirst(cell))->name);
-
-	/* Left to itself librdkafka would ask one broker, even if that one is dead. */
-	call->brokers = client_call_alloc(&call->call, (cluster->nbrokers + 1) * sizeof(int32));
-	if (cluster->responsive_broker >= 0)
-		call->brokers[call->nbrokers++] = cluster->responsive_broker;
-	for (int i = 0; i < cluster->nbrokers; i++)
-	{
-		if (cluster->brokers[i].id != cluster->responsive_broker)
-			call->brokers[call->nbrokers++] = cluster->brokers[i].id;
-	}
-
+	client_ask_in_turn(call, cluster);
 	client_start(&call->call);
 	client_await(client, list_make1(call));
 	return call;
 }
 
+/* A topic whose id is withheld could be another by now, so it must not be read. */
+static void
+add_topic_id(const KafkaCluster *cluster, KafkaTopic *topic,
+			 const rd_kafka_TopicDescription_t *description)
+{
+	const rd_kafka_Uuid_t *id;
+	unsigned long long high;
+	unsigned long long low;
+
+	if (description == NULL)
+	{
+		topic->error = "the broker left the topic out of its answer";
+		return;
+	}
+	if (rd_kafka_TopicDescription_error(description) != NULL)
+	{
+		topic->error =
+			rd_kafka_err2str(rd_kafka_error_code(rd_kafka_TopicDescription_error(description)));
+		return;
+	}
+
+	id = rd_kafka_TopicDescription_topic_id(description);
+	high = (uint64) rd_kafka_Uuid_most_significant_bits(id);
+	low = (uint64) rd_kafka_Uuid_least_significant_bits(id);
+
+	/* Brokers before 2.8 give no id. */
+	if (high != 0 || low != 0)
+		topic->identity = psprintf("%s:%016llx%016llx", cluster->id, high, low);
+}
+
+/* librdkafka puts the answers in the order of the questions. */
 static void
 add_topic_ids(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 {
@@ -52,23 +73,12 @@ add_topic_ids(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 
 	descriptions = rd_kafka_DescribeTopics_result_topics(
 		rd_kafka_event_DescribeTopics_result(call->result), &count);
-	for (size_t i = 0; i < count; i++)
-	{
-		const char *name = rd_kafka_TopicDescription_name(descriptions[i]);
-		const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(descriptions[i]);
-		KafkaTopic *topic = name != NULL ? kafka_topic(cluster, name) : NULL;
-		uint64 high = (uint64) rd_kafka_Uuid_most_significant_bits(id);
-		uint64 low = (uint64) rd_kafka_Uuid_least_significant_bits(id);
-
-		/* Brokers before 2.8 give no id. */
-		if (topic != NULL && (high != 0 || low != 0))
-			topic->identity = psprintf("%s:%016llx%016llx", cluster->id, (unsigned long long) high,
-									   (unsigned long long) low);
-	}
+	for (int i = 0; i < list_length(topics); i++)
+		add_topic_id(cluster, list_nth(topics, i), (size_t) i < count ? descriptions[i] : NULL);
 }
 #endif
 
-/* Sets the identity of each KafkaTopic in a list without repeats. */
+/* Sets the identity, or else the error, of each KafkaTopic in a list without repeats. */
 void
 kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 {

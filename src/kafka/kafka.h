@@ -48,7 +48,7 @@ typedef struct KafkaTopic
 {
 	const char *name;
 	const char *identity; /* after kafka_identify: "cluster id:topic id", either may be empty */
-	const char *error;	  /* why it has no partitions */
+	const char *error;	  /* why it cannot be used */
 	KafkaPartition *partitions; /* ordered by id */
 	int npartitions;
 } KafkaTopic;

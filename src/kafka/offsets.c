@@ -108,7 +108,6 @@ read_answers(KafkaClient *client, List *partitions, OffsetsCall *call)
 		rd_kafka_resp_err_t error =
 			finished ? read_answer(partition, call, i) : RD_KAFKA_RESP_ERR__TIMED_OUT;
 
-		partition->error = NULL;
 		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
 			continue;
 
@@ -142,11 +141,11 @@ ask_all_leaders(KafkaClient *client, List *partitions, const Query *query)
 	{
 		KafkaPartition *partition = lfirst(cell);
 
-		if (partition->leader_id < 0)
-		{
+		partition->error = partition->topic->error;
+		if (partition->error == NULL && partition->leader_id < 0)
 			partition->error = leader_failure(client, partition);
+		if (partition->error != NULL)
 			continue;
-		}
 		if (partition->leader_id != leader)
 			shares = lappend(shares, NIL);
 		leader = partition->leader_id;

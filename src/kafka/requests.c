@@ -10,6 +10,14 @@
 #define PATIENCE_MS 500
 #define RETRY_PAUSE_MS 20
 
+/*
+ * When a request for a group times out, librdkafka goes on looking for the
+ * coordinator, and uses the freed request if it finds one.  So requests get the
+ * longest time that it allows, the thread keeps the real deadline, and a handle
+ * with a request that was given up is destroyed.
+ */
+#define ADMIN_REQUEST_TIMEOUT_MS (3600 * 1000)
+
 bool
 is_connection_error(rd_kafka_resp_err_t error)
 {
@@ -184,7 +192,22 @@ send_admin(AdminCall *self, rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *
 #endif
 }
 
-/* Where any broker can answer, one that is slow or fails is joined by the next. */
+/* A broker that is not a group's coordinator says so within the group's description. */
+static bool
+is_answer(const AdminCall *self, rd_kafka_event_t *event)
+{
+	const rd_kafka_ConsumerGroupDescription_t **groups;
+	size_t count;
+
+	if (rd_kafka_event_error(event) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return false;
+	if (self->op != RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS)
+		return true;
+	groups = rd_kafka_DescribeConsumerGroups_result_groups(event, &count);
+	return count == 1 && rd_kafka_ConsumerGroupDescription_error(groups[0]) == NULL;
+}
+
+/* Of brokers that are asked in turn, one that is slow or fails is joined by the next. */
 void
 admin_run(KafkaCall *call)
 {
@@ -197,11 +220,15 @@ admin_run(KafkaCall *call)
 	int failed = 0;
 	char error[256];
 
-	rd_kafka_AdminOptions_set_request_timeout(options, call->timeout_ms, error, sizeof(error));
-	while (failed < limit && !call->abandoned && clock_ms() < deadline)
+	rd_kafka_AdminOptions_set_request_timeout(options, ADMIN_REQUEST_TIMEOUT_MS, error,
+											  sizeof(error));
+	while (failed < limit && !call->abandoned)
 	{
+		int wait = (int) (deadline - clock_ms());
 		rd_kafka_event_t *event;
 
+		if (wait <= 0)
+			break;
 		if (sent < limit)
 		{
 			if (self->nbrokers > 0)
@@ -210,13 +237,13 @@ admin_run(KafkaCall *call)
 			send_admin(self, options, queue);
 			sent++;
 		}
-		event = rd_kafka_queue_poll(queue, PATIENCE_MS);
+		event = rd_kafka_queue_poll(queue, wait < PATIENCE_MS ? wait : PATIENCE_MS);
 		if (event == NULL)
 			continue;
 		if (self->result != NULL)
 			rd_kafka_event_destroy(self->result);
 		self->result = event;
-		if (rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR_NO_ERROR)
+		if (is_answer(self, event))
 			break;
 		failed++;
 	}

@@ -64,7 +64,7 @@ typedef struct AdminCall
 	rd_kafka_topic_partition_list_t *offsets; /* to commit */
 	const char **topics;
 	int ntopics;
-	int32_t *brokers; /* to ask in turn, if the request is not for a group's coordinator */
+	int32_t *brokers; /* to ask in turn; without any, the group's coordinator is asked */
 	int nbrokers;
 
 	rd_kafka_event_t *result; /* NULL if there was no answer in time */

@@ -73,6 +73,9 @@ class Mock(Cluster):
         """None leaves the partition without a leader."""
         self._command("leader", partition, -1 if broker is None else broker, topic=topic)
 
+    def move_coordinator(self, group: str, broker: int) -> None:
+        self._command("coordinator", broker, topic=group)
+
     def delay(self, milliseconds: int, broker: int | None = None) -> None:
         """Sets the round-trip time of one broker, or of all."""
         for each in self.brokers if broker is None else [broker]:

@@ -30,7 +30,7 @@ next_number(void)
 	return (int) strtol(next_word(), NULL, 10);
 }
 
-/* Every command is a verb, a topic or "-", and up to two numbers. */
+/* Every command is a verb, a topic, a group or "-", and up to two numbers. */
 static rd_kafka_resp_err_t
 execute(rd_kafka_mock_cluster_t *cluster, const char *verb)
 {
@@ -42,6 +42,8 @@ execute(rd_kafka_mock_cluster_t *cluster, const char *verb)
 		return rd_kafka_mock_topic_create(cluster, topic, first, second);
 	if (strcmp(verb, "leader") == 0)
 		return rd_kafka_mock_partition_set_leader(cluster, topic, first, second);
+	if (strcmp(verb, "coordinator") == 0)
+		return rd_kafka_mock_coordinator_set(cluster, "group", topic, first);
 	if (strcmp(verb, "delay") == 0)
 		return rd_kafka_mock_broker_set_rtt(cluster, first, second);
 	if (strcmp(verb, "down") == 0)
