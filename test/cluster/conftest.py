@@ -11,6 +11,10 @@ from harness.postgres import CRASH, SANITIZER_REPORT
 BUILD = Build.from_environment()
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "oidc: needs a librdkafka with OIDC; deselected without")
+
+
 def pytest_report_header() -> str:
     rdkafka = ".".join(map(str, BUILD.rdkafka_version))
     return (
@@ -22,7 +26,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     """Deselects the tests whose markers ask for something that this variant does not have."""
 
     def applies(item: pytest.Item) -> bool:
-        return (BUILD.has_pg_cron or not item.get_closest_marker("pg_cron")) and all(
+        features = {"pg_cron": BUILD.has_pg_cron, "oidc": BUILD.has_oidc}
+        return all(features.get(marker.name, True) for marker in item.iter_markers()) and all(
             marker.args <= BUILD.rdkafka_version for marker in item.iter_markers("rdkafka")
         )
 
@@ -138,7 +143,7 @@ def kafka3(shared_kafka3: Kafka) -> Kafka:
     return shared_kafka3
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def secure_kafka() -> Iterator[SecureKafka]:
     with SecureKafka() as cluster:
         yield cluster

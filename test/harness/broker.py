@@ -28,7 +28,7 @@ class Broker:
     ) -> None:
         self.id = node_id
         self.addresses = {name: f"127.0.0.1:{free_port()}" for name in listeners}
-        self._folder = folder
+        self.data = folder / "data"
         self._config = folder / "server.properties"
         self._java = (*JAVA, f"-Djava.io.tmpdir={folder}", *java_options)
         self._daemon = Daemon(folder / "kafka.log")
@@ -39,7 +39,7 @@ class Broker:
         """Writes the configuration and an empty log directory."""
         settings = {
             "node.id": self.id,
-            "log.dirs": self._folder / "data",
+            "log.dirs": self.data,
             "listeners": ",".join(f"{name}://{at}" for name, at in self.addresses.items()),
             **settings,
         }

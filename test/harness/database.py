@@ -8,6 +8,10 @@ from psycopg.errors import Diagnostic
 from psycopg.rows import namedtuple_row
 from psycopg.types.json import JsonbDumper
 
+from harness.cluster import unique_name
+
+SECRETS = ("sasl_password", "sasl_oauthbearer_client_secret", "ssl_key_pem")
+
 
 class Database:
     """An autocommit connection. Parameters (`%s`) become literals, so they work in DDL too."""
@@ -62,13 +66,29 @@ class Database:
         raise AssertionError(f"no error from: {query}")
 
     def create_server(self, name: str, bootstrap_servers: str, **options: str) -> None:
-        pairs = {"bootstrap_servers": bootstrap_servers, **options}.items()
-        self.run(
-            sql.SQL("CREATE SERVER {} FOREIGN DATA WRAPPER kafka_source OPTIONS ({})").format(
-                sql.Identifier(name),
-                sql.SQL(", ").join(sql.SQL("{} {}").format(sql.Identifier(k), v) for k, v in pairs),
-            )
-        )
+        """Secrets among the options go to a user mapping for PUBLIC."""
+        secrets = {key: options.pop(key) for key in SECRETS if key in options}
+        server = "CREATE SERVER {} FOREIGN DATA WRAPPER kafka_source OPTIONS ({})"
+        self._define(server, name, {"bootstrap_servers": bootstrap_servers, **options})
+        if secrets:
+            self._define("CREATE USER MAPPING FOR PUBLIC SERVER {} OPTIONS ({})", name, secrets)
+
+    def _define(self, statement: str, server: str, options: dict[str, str]) -> None:
+        pairs = (sql.SQL("{} {}").format(sql.Identifier(k), v) for k, v in options.items())
+        self.run(sql.SQL(statement).format(sql.Identifier(server), sql.SQL(", ").join(pairs)))
+
+    def connect_as_new_role(self, prefix: str, server: str | None = "kafka") -> "Database":
+        """An ordinary role with the extension, USAGE on a server, and CREATE in `public`."""
+        role = unique_name(prefix)
+        self.run(f"CREATE ROLE {role} LOGIN; GRANT ALL ON SCHEMA public TO {role}")
+        self.run("SELECT kafka_source.grant_access(%s)", role)
+        if server:
+            self.run(f"GRANT USAGE ON FOREIGN SERVER {server} TO {role}")
+        return self.connect(user=role)
+
+    @property
+    def user(self) -> str:
+        return self.connection.info.user
 
     def connect(self, **parameters: str) -> "Database":
         """Another connection to this database, say as another `user`; closed with this one."""

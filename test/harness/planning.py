@@ -7,6 +7,7 @@ from harness.cluster import Cluster, Message
 from harness.database import Database
 from harness.kafka import Kafka
 from harness.mock import Mock
+from harness.process import wait_until
 
 Range = tuple[int, int]
 
@@ -26,6 +27,11 @@ def topic_with(cluster: Kafka | Mock, *counts: int, name: str = "", size: int = 
     topic = cluster.create_topic(len(counts), name=name)
     fill(cluster, topic, *counts, size=size)
     return topic
+
+
+def wait_until_blocked(db: Database, other: Database) -> None:
+    """Waits, on the connection `db`, until `other` is waiting for a lock."""
+    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", other.pid), what="a wait for a lock")
 
 
 class Job:

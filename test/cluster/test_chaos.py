@@ -1,0 +1,227 @@
+"""Exactly once while brokers, backends and PostgreSQL itself fail.
+
+CHAOS_FULL=1 gives the long form, and CHAOS_SEED another order of faults.
+"""
+
+import os
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+
+from harness import wait_until
+
+FULL = os.environ.get("CHAOS_FULL") == "1"
+SEED = int(os.environ.get("CHAOS_SEED", "1"))
+# Each fault, and how often it comes in the long form and in the short one.
+FAULTS = {
+    "kill_broker": (12, 1),
+    "pause_broker": (12, 1),
+    "move_leader": (40, 2),
+    "add_partition": (10, 1),
+    "cancel_backends": (50, 3),
+    "terminate_backends": (50, 3),
+    "kill_postgres": (26, 2),
+}
+BURST = 5000 if FULL else 3000
+WORKERS = 3
+DEADLINE = 120
+JOB_OPTIONS = {"commit_messages": 250, "split": True}
+
+
+class Workers:
+    """Call `run` over and over, as pg_cron would, whatever became of the last call."""
+
+    def __init__(self, postgres):
+        self.conninfo = postgres.conninfo("chaos") + " application_name=worker"
+        self.outcomes = []
+        """`ok`, a SQLSTATE or `disconnected`, for each call."""
+        self._stop = threading.Event()
+        self._threads = [threading.Thread(target=self._work) for _ in range(WORKERS)]
+
+    def _work(self):
+        while not self._stop.wait(0.1):
+            try:
+                with psycopg.connect(self.conninfo, autocommit=True) as connection:
+                    while not self._stop.wait(0.1) and not connection.closed:
+                        self._call(connection)
+            except psycopg.OperationalError:
+                continue
+
+    def _call(self, connection):
+        try:
+            connection.execute("CALL run('chaos')")
+            self.outcomes.append("ok")
+        except psycopg.Error as error:
+            self.outcomes.append(error.sqlstate or "disconnected")
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+
+class Chaos:
+    """Writes numbered messages, and has a method for each fault."""
+
+    def __init__(self, kafka, postgres):
+        self.random = random.Random(SEED)
+        self.kafka = kafka
+        self.postgres = postgres
+        self.partitions = 6
+        self.topic = kafka.create_topic(self.partitions)
+        self.db = postgres.create_database("chaos")
+        self.db.create_server("kafka", kafka.bootstrap_servers)
+        self.db.run("CREATE TABLE events (id bigint)")
+        self.db.run(
+            "SELECT create_job('chaos', 'kafka', %s, target => 'events', options => %s)",
+            [self.topic],
+            JOB_OPTIONS,
+        )
+        self.producer = kafka.producer(
+            enable_idempotence=True,
+            message_timeout_ms=0,
+            request_timeout_ms=2000,
+            socket_timeout_ms=3000,
+            socket_connection_setup_timeout_ms=2000,
+            reconnect_backoff_max_ms=500,
+            topic_metadata_refresh_interval_ms=1000,
+            batch_num_messages=100,
+        )
+        self.sent = 0
+        self.acknowledged = 0
+
+    def _on_delivery(self, error, _):
+        self.acknowledged += error is None
+
+    def send(self, count):
+        for number in range(self.sent, self.sent + count):
+            self.producer.produce(
+                self.topic, f'{{"id": {number}}}', str(number), on_delivery=self._on_delivery
+            )
+        self.sent += count
+        self.producer.poll(0)
+
+    def loaded(self):
+        return self.db.value("SELECT coalesce(sum(high_watermark - low_watermark), 0) FROM ledger")
+
+    def wait_until_loaded(self, count):
+        wait_until(lambda: self.loaded() >= count, DEADLINE, f"{count} messages to be loaded")
+
+    def start_a_load(self):
+        """Returns when the first part of a new burst is committed, with the rest under way."""
+        self.wait_until_loaded(self.sent)
+        self.send(BURST)
+        self.wait_until_loaded(self.sent - BURST + 1)
+
+    @contextmanager
+    def _outage(self):
+        """The broker stays away until the others have taken over and the backlog is loaded."""
+        leaders = [partition.leader for partition in self.kafka.partitions(self.topic).values()]
+        yield self.kafka.brokers[self.random.choice(leaders)]
+        self.send(BURST // 5)
+        self.wait_until_loaded(self.sent)
+        self.send(BURST // 5)
+        self.kafka.heal()
+
+    def kill_broker(self):
+        with self._outage() as broker:
+            broker.kill()
+
+    def pause_broker(self):
+        with self._outage() as broker:
+            broker.pause()
+
+    def move_leader(self):
+        partition = self.random.randrange(self.partitions)
+        leader = self.kafka.partitions(self.topic)[partition].leader
+        others = [broker for broker in self.kafka.brokers if broker != leader]
+        self.kafka.move_leader(self.topic, partition, self.random.choice(others))
+
+    def add_partition(self):
+        self.partitions += 1
+        self.kafka.add_partitions(self.topic, self.partitions)
+
+    def _signal_workers(self, function):
+        self.db.run(
+            f"SELECT {function}(pid) FROM pg_stat_activity WHERE application_name = 'worker'"
+            " ORDER BY state, pid LIMIT %s",
+            self.random.randint(1, WORKERS),
+        )
+
+    def cancel_backends(self):
+        self._signal_workers("pg_cancel_backend")
+
+    def terminate_backends(self):
+        self._signal_workers("pg_terminate_backend")
+
+    def kill_postgres(self):
+        self.postgres.kill()
+        self.db.close()
+        self.postgres.start()
+        self.db = self.postgres.connect("chaos")
+
+
+def ledger_ranges(db):
+    """By partition, the one range that its rows make up. Fails at a gap or an overlap."""
+    ranges = {}
+    for row in db.rows("SELECT * FROM ledger ORDER BY partition, low_watermark"):
+        low, high = ranges.get(row.partition, (0, 0))
+        assert (row.kind, row.low_watermark) == ("loaded", high), row
+        ranges[row.partition] = (low, row.high_watermark)
+    return ranges
+
+
+@pytest.mark.timeout(3600 if FULL else 400)
+def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres, capsys):
+    print(f"CHAOS_SEED={SEED}")
+    started = time.monotonic()
+    chaos = Chaos(kafka3, new_postgres({"kafka_source.timeout": "2s"}))
+    faults = [
+        name for name, (long, short) in FAULTS.items() for _ in range(long if FULL else short)
+    ]
+    chaos.random.shuffle(faults)
+    seconds = Counter()
+    during_a_load = 0
+
+    with Workers(chaos.postgres) as workers:
+        for fault in faults:
+            began = time.monotonic()
+            chaos.start_a_load()
+            during_a_load += chaos.loaded() < chaos.sent
+            getattr(chaos, fault)()
+            seconds[fault] += time.monotonic() - began
+        assert chaos.producer.flush(DEADLINE) == 0
+        chaos.wait_until_loaded(chaos.sent)
+
+    with chaos.db as db:
+        db.run("CALL run('chaos')")
+        duplicates = db.value("SELECT count(*) - count(DISTINCT id) FROM events")
+        missing = db.value(
+            "SELECT count(*) FROM generate_series(0, %s - 1) n"
+            " WHERE NOT EXISTS (SELECT FROM events WHERE id = n)",
+            chaos.sent,
+        )
+        with capsys.disabled():
+            print(f"\nseed {SEED}: {len(faults)} faults, {during_a_load} with a load under way")
+            for fault in FAULTS:
+                print(f"  {fault:20}{faults.count(fault):4} in {seconds[fault]:.0f} s")
+            print(f"messages {chaos.acknowledged}, duplicates {duplicates}, missing {missing}")
+            print(f"run calls {len(workers.outcomes)}: {dict(Counter(workers.outcomes))}")
+            print(f"time {time.monotonic() - started:.0f} s")
+
+        assert (duplicates, missing) == (0, 0)
+        assert db.value("SELECT count(*) FROM events") == chaos.acknowledged == chaos.sent
+        logs = kafka3.offsets(chaos.topic)
+        assert ledger_ranges(db) == {each: log for each, log in logs.items() if log != (0, 0)}
+        assert set(db.rows("SELECT state, lag FROM status()")) == {("ok", 0)}
+        assert not [outcome for outcome in workers.outcomes if outcome.startswith(("40", "XX"))]

@@ -1,0 +1,101 @@
+"""A log that is not the one the watermark came from is held until a seek."""
+
+import pytest
+
+from harness import Kafka
+
+NEEDS_TOPIC_IDS = pytest.mark.rdkafka(2, 3)
+
+
+def fill(kafka, topic, word, count):
+    kafka.produce(topic, [f"{word}{n}" for n in range(count)])
+
+
+def make_again(kafka, topic, count):
+    kafka.delete_topic(topic)
+    kafka.create_topic(name=topic)
+    fill(kafka, topic, "new", count)
+
+
+def consume(db):
+    return db.column("SELECT convert_from(value, 'UTF8') FROM consume('shop')")
+
+
+def assert_held_until_a_seek(db, reason, count):
+    for _ in range(2):
+        unit = db.row("SELECT * FROM take('shop')")
+        assert (unit.reason, unit.low_watermark, unit.high_watermark) == (reason, 5, 5)
+        assert db.row("SELECT state, error FROM status()") == (reason, unit.error)
+        assert db.notices.pop().startswith("WARNING")
+    assert consume(db) == []
+
+    db.run("SELECT seek('shop', 'earliest')")
+    assert consume(db) == [f"new{n}" for n in range(count)]
+    assert db.rows("SELECT state, lag FROM status()") == [("ok", 0)]
+
+
+@pytest.fixture
+def topic(db, kafka):
+    """Five messages, which the job has read."""
+    name = kafka.create_topic()
+    fill(kafka, name, "old", 5)
+    db.run("SELECT create_job('shop', 'kafka', %s)", [name])
+    assert len(consume(db)) == 5
+    return name
+
+
+def test_a_topic_made_again_shorter_is_held(db, kafka, topic, rdkafka_version):
+    make_again(kafka, topic, 3)
+    assert_held_until_a_seek(db, "replaced" if rdkafka_version >= (2, 3) else "out_of_range", 3)
+
+
+@NEEDS_TOPIC_IDS
+@pytest.mark.parametrize("count", [5, 8])
+def test_a_topic_made_again_as_long_or_longer_is_held(db, kafka, topic, count):
+    db.run("SELECT alter_job('shop', options => %s)", {"on_out_of_range": "earliest"})
+    make_again(kafka, topic, count)
+    assert_held_until_a_seek(db, "replaced", count)
+
+
+@NEEDS_TOPIC_IDS
+def test_a_unit_of_the_old_topic_does_not_read_the_new(db, kafka, topic):
+    fill(kafka, topic, "old", 2)
+    db.run("CREATE TABLE plan AS SELECT array_agg(u) AS units FROM work_units('shop') u")
+    make_again(kafka, topic, 8)
+    error = db.error("SELECT read(units) FROM plan")
+    assert error.diag.message_detail == "the topic was deleted and made again"
+
+
+@pytest.mark.parametrize("count", [3, 8])
+def test_a_server_that_leads_to_another_cluster_is_held(db, mock, topic, count):
+    mock.create_topic(name=topic)
+    fill(mock, topic, "new", count)
+    db.run("ALTER SERVER kafka OPTIONS (SET bootstrap_servers %s)", mock.bootstrap_servers)
+    assert "the server now leads to cluster" in db.value("SELECT error FROM status()")
+    assert_held_until_a_seek(db, "replaced", count)
+
+
+def test_a_server_that_leads_back_to_its_cluster_carries_on(db, kafka, mock, topic):
+    mock.create_topic(name=topic)
+    point_to = "ALTER SERVER kafka OPTIONS (SET bootstrap_servers %s)"
+    db.run(point_to, mock.bootstrap_servers)
+    assert consume(db) == []
+    db.run(point_to, kafka.bootstrap_servers)
+    fill(kafka, topic, "more", 1)
+    assert consume(db) == ["more0"]
+
+
+def test_a_connection_that_knew_the_old_topic_reads_the_new(bare_db):
+    """librdkafka remembers a partition's leader epoch, which a restart raises."""
+    with Kafka() as kafka:
+        topic = kafka.create_topic()
+        fill(kafka, topic, "old", 5)
+        kafka.brokers[1].shut_down()
+        kafka.heal()
+        bare_db.create_server("kafka", kafka.bootstrap_servers)
+        bare_db.run("SELECT create_job('shop', 'kafka', %s)", [topic])
+        assert len(consume(bare_db)) == 5
+
+        make_again(kafka, topic, 2)
+        bare_db.run("SELECT seek('shop', 'earliest')")
+        assert consume(bare_db) == ["new0", "new1"]

@@ -1,0 +1,169 @@
+"""A backend's threads, descriptors and memory stay bounded, and it can always leave."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import Build, Message, wait_until
+
+MB = 1024 * 1024
+# AddressSanitizer keeps freed memory aside, so under it sizes say nothing.
+MEASURES_MEMORY = not Build.from_environment().sanitize
+MEMORY_BEYOND_THE_BUDGET = 16 * MB
+EXIT_DEADLINE = 2
+
+
+def memory(pid, field):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
+
+
+def threads_and_descriptors(pid):
+    """The size of /proc/PID/fd is the count, which takes no right to list it."""
+    descriptors = os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
+    return len(os.listdir(f"/proc/{pid}/task")), descriptors
+
+
+def twelve_calls(db, topic):
+    """Two are cancelled and two fail; three leave a cursor half read."""
+    read = f"read_range('kafka', '{topic}', 0, 0, 2000)"
+    assert db.value("SELECT count(*) FROM work_units('shop')") == 3
+    assert db.value("SELECT count(*) FROM status()") == 3
+    assert db.value("SELECT count(*) FROM topics('kafka')") == 1
+    assert db.value("SELECT count(*) FROM partition_offsets('kafka')") == 3
+    assert db.value(f"SELECT count(*) FROM {read}") == 2000
+    db.run("BEGIN; SELECT consume('shop', 30); ROLLBACK")
+    for end in ("COMMIT", "ROLLBACK"):
+        db.run(f"BEGIN; DECLARE c CURSOR FOR SELECT {read}; FETCH 5 FROM c; {end}")
+
+    cancel = "SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(60)"
+    for query, sqlstate in (
+        (f"DECLARE c CURSOR FOR SELECT {read}; FETCH 5 FROM c; {cancel}", "57014"),
+        (f"SET LOCAL statement_timeout = 1; SELECT {read} FROM generate_series(1, 9999)", "57014"),
+        (f"SELECT 1 / (5 - (m).kafka_offset) FROM (SELECT {read} m OFFSET 0) s", "22012"),
+        (f"SELECT read_range('kafka', '{topic}', 0, 5000, 5001)", "P0002"),
+    ):
+        db.run("BEGIN")
+        assert db.error(query).sqlstate == sqlstate
+        db.run("ROLLBACK")
+
+
+@pytest.mark.timeout(600)
+def test_2000_calls_leave_threads_descriptors_and_memory_flat(mock_db, mock):
+    topic = mock.create_topic(3)
+    for partition in range(3):
+        mock.produce(topic, ["x" * 100] * 2000, partition)
+    mock_db.run("SELECT create_job('shop', 'kafka', %s)", [topic])
+
+    def usage_after(rounds):
+        """With one client in the cache, which has talked to every broker."""
+        for _ in range(rounds):
+            twelve_calls(mock_db, topic)
+        mock_db.run("SELECT work_units('shop')")
+        if rounds:
+            wait_until(lambda: all(map(int.__le__, threads_and_descriptors(mock_db.pid), limits)))
+        return memory(mock_db.pid, "RssAnon")
+
+    usage_after(0)
+    threads, descriptors = threads_and_descriptors(mock_db.pid)
+    # librdkafka may or may not have connected to each bootstrap address.
+    limits = (threads, descriptors + len(mock.brokers))
+    early = usage_after(42)
+    late = usage_after(125)
+    print(f"{limits=}, {early / MB:.1f} MB after 504 calls, {late / MB:.1f} MB after 2,004")
+    assert not MEASURES_MEMORY or late - early < 8 * MB
+
+
+def start_waiting(db, query):
+    db.run("SET kafka_source.timeout = '10min'")
+    watcher = db.connect()
+    db.connection.pgconn.send_query(query.encode())
+    waits = "SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = %s"
+    wait_until(lambda: watcher.value(waits, db.pid))
+    return watcher
+
+
+@pytest.fixture
+def hung(new_postgres, secure_kafka):
+    """A server, and a backend that is half way through a read when its TLS broker freezes."""
+    server = new_postgres()
+    topic = secure_kafka.create_topic()
+    secure_kafka.produce(topic, ["x" * 1000] * 5000)
+    with server.create_database("shop") as db:
+        db.create_server("kafka", **secure_kafka.login("PLAIN"))
+        db.run("SET kafka_source.fetch_memory = '1MB'; SET kafka_source.timeout = '10min'")
+        db.run("BEGIN; DECLARE c CURSOR FOR SELECT read_range('kafka', %s, 0, 0, 5000)", topic)
+        db.run("FETCH 1 FROM c; SELECT topics('kafka')")
+        secure_kafka.brokers[1].pause()
+        try:
+            yield server, db
+        finally:
+            secure_kafka.brokers[1].resume()
+    secure_kafka.heal()
+
+
+WAITS = ["MOVE ALL IN c", "SELECT topics('kafka')"]
+
+
+def wait_for_exit(pid):
+    wait_until(lambda: not Path(f"/proc/{pid}").exists(), EXIT_DEADLINE, "the backend to exit")
+
+
+def test_a_backend_exits_when_its_client_leaves_while_a_broker_hangs(hung):
+    _, db = hung
+    db.close()
+    wait_for_exit(db.pid)
+
+
+@pytest.mark.parametrize("query", WAITS)
+def test_a_backend_can_be_terminated_while_a_broker_hangs(hung, query):
+    _, db = hung
+    start_waiting(db, query).run("SELECT pg_terminate_backend(%s)", db.pid)
+    wait_for_exit(db.pid)
+
+
+@pytest.mark.parametrize("query", WAITS)
+def test_the_server_shuts_down_while_a_broker_hangs(hung, query):
+    server, db = hung
+    start_waiting(db, query)
+    server.shut_down(EXIT_DEADLINE)
+    assert "database system is shut down" in server.log()
+    assert "abnormal" not in server.log()
+
+
+@pytest.fixture(scope="module", params=["none", "lz4"])
+def wide_topic(kafka, request):
+    """200 MB in 200 partitions."""
+    topic = kafka.create_topic(200)
+    messages = (
+        Message({"id": n, "text": os.urandom(100).hex() * 5}, partition=n // 1000)
+        for n in range(200_000)
+    )
+    kafka.produce(topic, messages, compression_type=request.param)
+    yield topic
+    kafka.delete_topic(topic)
+
+
+@pytest.mark.parametrize("budget", [8 * MB, 64 * MB], ids=["8MB", "64MB"])
+def test_200_partitions_and_a_slow_target_stay_within_fetch_memory(db, wide_topic, budget):
+    db.run("""
+        CREATE TABLE events (id int);
+        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN PERFORM pg_sleep(0.1); RETURN NEW; END';
+        CREATE TRIGGER dawdle BEFORE INSERT ON events
+            FOR EACH ROW WHEN (NEW.id % 10000 = 0) EXECUTE FUNCTION dawdle()""")
+    db.run("SET kafka_source.fetch_memory = %s", budget // 1024)
+    db.run(
+        "SELECT create_job('shop', 'kafka', %s, target => 'events', options => %s)",
+        [wide_topic],
+        {"max_groups": 1},
+    )
+    db.run("SELECT work_units('shop')")
+    before = memory(db.pid, "VmRSS") - memory(db.pid, "RssShmem")
+    db.run("CALL run('shop')")
+    growth = memory(db.pid, "VmHWM") - memory(db.pid, "RssShmem") - before
+    print(f"grew by {growth / MB:.1f} MB on a budget of {budget // MB} MB")
+    assert db.value("SELECT count(*) FROM events") == 200_000
+    assert not MEASURES_MEMORY or growth <= budget + MEMORY_BEYOND_THE_BUDGET
