@@ -190,69 +190,93 @@ target_offset(const SurveyPartition *partition, const SeekTarget *target)
 	return offset;
 }
 
-/* Returns a SeekResult for each partition that is not omitted. */
-static List *
-move_watermarks(const Survey *survey, const SeekTarget *target)
+/*
+ * Takes in what workers did between the survey and the lock.  What they have
+ * read since is in the log, so a seek to its end does not rewind them.
+ */
+static void
+catch_up(SurveyPartition *partition, const Watermark *locked)
 {
-	Watermarks moved = watermarks_alloc(survey->count);
-	Ledger *ledger = ledger_begin();
-	List *partitions = NIL;
-	List *results = NIL;
+	Watermark *surveyed = &partition->stored.position;
+	OffsetRange *log = &partition->kafka->log;
+
+	if (partition->replaced == NULL && watermark_furthest(surveyed) <= log->high)
+		log->high = Max(log->high, watermark_furthest(locked));
+	if (surveyed->next != NO_OFFSET)
+		*surveyed = *locked;
+}
+
+/*
+ * Locks the watermarks that are to move, as advance does: those that are
+ * missing are made first.  The list gets the SurveyPartition of each.
+ */
+static Watermarks
+lock_watermarks(const Survey *survey, const SeekTarget *target, List **partitions)
+{
+	Watermarks watermarks = watermarks_alloc(survey->count);
 
 	for (int i = 0; i < survey->count; i++)
 	{
 		SurveyPartition *partition = &survey->partitions[i];
 		int64 offset = partition->omitted ? NO_OFFSET : target_offset(partition, target);
-		SeekResult *result;
 
 		if (offset == NO_OFFSET)
 			continue;
-		result = palloc(sizeof(SeekResult));
-		*result = (SeekResult){partition->stored.topic, partition->stored.partition,
-							   partition->stored.position.next, offset};
-		results = lappend(results, result);
-		partitions = lappend(partitions, partition);
-		moved.items[moved.count] = partition->stored;
-		moved.items[moved.count++].position.next = offset;
+		*partitions = lappend(*partitions, partition);
+		watermarks.items[watermarks.count] = partition->stored;
+		watermarks.items[watermarks.count++].position.next = offset;
 	}
+	watermarks_create(survey->job->name, watermarks);
+	watermarks_fetch(survey->job->name, watermarks, true);
+	return watermarks;
+}
 
-	/* A worker may have stored a first position meanwhile. */
-	watermarks_create(survey->job->name, moved);
-	watermarks_fetch(survey->job->name, moved, true);
-	for (int i = 0; i < moved.count; i++)
+/* Returns a SeekResult for each partition that it moves. */
+static List *
+move_watermarks(const Survey *survey, const SeekTarget *target)
+{
+	List *partitions = NIL;
+	Watermarks watermarks = lock_watermarks(survey, target, &partitions);
+	Ledger *ledger = ledger_begin();
+	List *results = NIL;
+
+	for (int i = 0; i < watermarks.count; i++)
 	{
-		const SurveyPartition *partition = list_nth(partitions, i);
-		StoredWatermark *watermark = &moved.items[i];
+		SurveyPartition *partition = list_nth(partitions, i);
+		StoredWatermark *watermark = &watermarks.items[i];
 		bool replaced = partition->replaced != NULL;
+		SeekResult *result = palloc(sizeof(SeekResult));
 
-		watermark_seek(&watermark->position, ((SeekResult *) list_nth(results, i))->new_offset,
-					   partition->kafka->log, replaced, new_epoch(),
+		catch_up(partition, &watermark->position);
+		*result = (SeekResult){watermark->topic, watermark->partition,
+							   partition->stored.position.next, target_offset(partition, target)};
+		if (result->new_offset == NO_OFFSET)
+			continue;
+		results = lappend(results, result);
+
+		watermark_seek(&watermark->position, result->new_offset, partition->kafka->log, replaced,
+					   new_epoch(),
 					   &ledger_for(ledger, watermark, replaced ? "replaced" : "seek")->sink);
 		watermark->topic_id = partition->topic->kafka->identity;
 		watermark->error = NULL;
 		watermark->changed = true;
 	}
-	watermarks_store(survey->job->name, moved);
+	watermarks_store(survey->job->name, watermarks);
 	ledger_write(survey->job->name, ledger);
 	return results;
 }
 
 /*
  * Seeks in all of the job's topics or those that "topic" matches, and in all
- * partitions unless one is given.  Needs JOB_LOCK_PLAN.  The watermarks are
- * locked before Kafka is asked, so that none can pass the latest offset.
+ * partitions unless one is given.  Needs JOB_LOCK_PLAN.
  */
 List *
 seek_job(Job *job, const SeekTarget *target, const char *topic, int32 partition)
 {
-	Watermarks watermarks = watermarks_read(job->name);
-	Watermarks vanished;
-	Survey *survey;
+	Survey *survey = survey_open(job, watermarks_read(job->name), topic);
+	Watermarks vanished = choose_partitions(survey, topic, partition);
 	List *results;
 
-	watermarks_fetch(job->name, watermarks, true);
-	survey = survey_open(job, watermarks, topic);
-	vanished = choose_partitions(survey, topic, partition);
 	if (topic == NULL)
 		plan_report(survey, WARNING);
 	if (target->kind == SEEK_TIME)
@@ -262,6 +286,7 @@ seek_job(Job *job, const SeekTarget *target, const char *topic, int32 partition)
 	kafka_close(survey->client);
 
 	results = move_watermarks(survey, target);
+	watermarks_fetch(job->name, vanished, true);
 	forget_watermarks(job, vanished, "replaced");
 	transaction_moved(job, true);
 	return results;

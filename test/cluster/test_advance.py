@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
-from harness.planning import Job, topic_with
+from harness.planning import Job, topic_with, wait_until_blocked
 
 ADVANCE = "SELECT advance(%s::work_unit)"
 SEED = 1
@@ -15,11 +14,6 @@ SEED = 1
 @pytest.fixture(scope="module")
 def topic(kafka):
     return topic_with(kafka, 120)
-
-
-def wait_until_blocked(db, other):
-    blockers = "SELECT pg_blocking_pids(%s)"
-    wait_until(lambda: db.value(blockers, other.pid) == [db.pid], what="a wait for our lock")
 
 
 def slices(db):

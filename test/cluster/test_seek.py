@@ -1,11 +1,12 @@
 """seek in all its forms, and start_from."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
 from harness import Message, unique_name, wait_until
-from harness.planning import Job, topic_with
+from harness.planning import Job, fill, topic_with, wait_until_blocked
 
 MIDNIGHT = datetime(2024, 3, 1, tzinfo=UTC)
 
@@ -83,6 +84,36 @@ def test_a_seek_makes_earlier_units_stale_even_if_it_moves_nothing(db, topic):
         units = job.units()
         seek(db, "earliest")
         assert db.error("SELECT advance(%s::work_unit[])", units).sqlstate == "40001"
+
+
+def test_a_seek_to_the_end_does_not_rewind_a_worker_that_got_further(db, kafka):
+    topic = topic_with(kafka, 5)
+    job = Job(db, topic, start_from="earliest")
+    seeker = db.connect()
+    with ThreadPoolExecutor() as pool:
+        with db.connection.transaction():
+            db.run("SELECT advance(%s::work_unit[])", job.units())
+            moved = pool.submit(seek, seeker, "latest")
+            wait_until_blocked(db, seeker)
+            fill(kafka, topic, 2)
+            db.run("SELECT advance(%s::work_unit[])", job.units())
+        assert moved.result() == [(0, 7, 7)]
+    assert job.ledger() == [("loaded", 0, 5), ("loaded", 5, 7)]
+
+
+def test_a_seek_and_a_first_position_do_not_deadlock(db, topic):
+    job = Job(db, topic)
+    job.store(topic, 5)
+    seeker, worker = db.connect(), db.connect()
+    with ThreadPoolExecutor() as pool:
+        with db.connection.transaction():
+            db.run("SELECT FROM watermarks FOR UPDATE")
+            moved = pool.submit(seek, seeker, "latest")
+            wait_until_blocked(db, seeker)
+            stale = pool.submit(worker.error, "SELECT advance(%s::work_unit[])", job.units())
+            wait_until_blocked(db, worker)
+        assert moved.result() == [(0, 5, 20), (1, None, 6)]
+        assert stale.result().sqlstate == "40001"
 
 
 @pytest.mark.parametrize(
