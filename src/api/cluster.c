@@ -62,13 +62,14 @@ ks_topics(PG_FUNCTION_ARGS)
 static List *
 select_partitions(const KafkaCluster *cluster, List *entries, List **askable)
 {
+	TopicSet selected = topic_set(entries);
 	List *all = NIL;
 
 	for (int t = 0; t < cluster->ntopics; t++)
 	{
 		KafkaTopic *topic = &cluster->topics[t];
 
-		if (!topic_matches_any(topic->name, entries))
+		if (!topic_set_contains(selected, topic->name))
 			continue;
 		if (topic->error != NULL)
 		{

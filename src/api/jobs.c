@@ -57,8 +57,7 @@ change_options(FunctionCallInfo fcinfo, int target, int options, Job *job)
 		changes = add_member(changes, "target", string_value(optional_text(fcinfo, target)));
 	changes = options_check(changes, false, &changed);
 	job->stored_options = options_merge(job->stored_options, changes);
-	job->options = options_default();
-	options_apply(&job->options, &job->stored_options->root);
+	job_prepare(job);
 	check_new_tables(job, &changed);
 }
 

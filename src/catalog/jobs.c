@@ -11,7 +11,6 @@
 
 #include "catalog/jobs.h"
 #include "catalog/query.h"
-#include "common/json.h"
 #include "common/topics.h"
 #include "common/words.h"
 
@@ -41,6 +40,15 @@ lock_job(const char *name, LOCKMODE lock)
 	(void) LockAcquire(&tag, lock, false, false);
 }
 
+void
+job_prepare(Job *job)
+{
+	job->options = options_default();
+	options_apply(&job->options, &job->stored_options->root);
+	job->selected = topic_set(job->topics);
+	job->overrides = topic_overrides(job->topic_options);
+}
+
 /* Returns NULL if there is none.  Does not check who is asking. */
 Job *
 job_find(const char *name)
@@ -64,9 +72,8 @@ job_find(const char *name)
 				 .stored_options = DatumGetJsonbP(row.values[3]),
 				 .topic_options = DatumGetJsonbP(row.values[4]),
 				 .schedule = row_text(&row, 5),
-				 .epoch = DatumGetInt64(row.values[6]),
-				 .options = options_default()};
-	options_apply(&job->options, &job->stored_options->root);
+				 .epoch = DatumGetInt64(row.values[6])};
+	job_prepare(job);
 	return job;
 }
 
@@ -148,8 +155,8 @@ job_require_destination(const Job *job)
 	Options options = job->options;
 	ListCell *cell;
 
-	foreach(cell, members_of(&job->topic_options->root))
-		options_apply(&options, topic_override(&((JsonbMember *) lfirst(cell))->value).options);
+	foreach(cell, job->overrides)
+		options_apply(&options, ((TopicOverride *) lfirst(cell))->options);
 	if (options.target == NULL && options.handler == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job \"%s\" has no target and no handler", job->name),
@@ -160,8 +167,8 @@ job_require_destination(const Job *job)
 bool
 job_selects(const Job *job, const char *topic)
 {
-	return topic_matches_any(topic, job->topics) &&
-		   !topic_matches_any(topic, job->options.exclude_topics);
+	return topic_set_contains(job->selected, topic) &&
+		   !topic_set_contains(job->options.exclude_topics, topic);
 }
 
 /* The job's options, under those set for the topic. */
@@ -171,12 +178,13 @@ job_topic_options(const Job *job, const char *topic)
 	Options options = job->options;
 	ListCell *cell;
 
-	foreach(cell, members_of(&job->topic_options->root))
+	foreach(cell, job->overrides)
 	{
-		TopicOverride override = topic_override(&((JsonbMember *) lfirst(cell))->value);
+		const TopicOverride *override = lfirst(cell);
 
-		if (topic_matches(topic, override.entry))
-			options_apply(&options, override.options);
+		if (override->is_name ? strcmp(topic, override->entry) == 0
+							  : topic_matches(topic, override->entry))
+			options_apply(&options, override->options);
 	}
 	return options;
 }

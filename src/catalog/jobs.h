@@ -28,9 +28,14 @@ typedef struct Job
 	Jsonb *topic_options;
 	const char *schedule;
 	int64 epoch;
+
+	/* The same, ready for use; job_prepare sets these. */
 	Options options;
+	TopicSet selected;
+	List *overrides; /* of TopicOverride */
 } Job;
 
+extern void job_prepare(Job *job);
 extern Job *job_find(const char *name);
 extern Job *job_open(const char *name, LOCKMODE lock);
 extern void job_not_found(const char *name);

@@ -341,13 +341,13 @@ options_merge_topic(Jsonb *stored, const char *entry, List *checked)
 	List *overrides = NIL;
 	ListCell *cell;
 
-	foreach(cell, members_of(&stored->root))
+	foreach(cell, topic_overrides(stored))
 	{
-		TopicOverride old = topic_override(&((JsonbMember *) lfirst(cell))->value);
+		const TopicOverride *old = lfirst(cell);
 
-		overrides = add_override(
-			overrides, old.entry,
-			members_except(members_of(old.options), strcmp(old.entry, entry) == 0 ? checked : NIL));
+		overrides = add_override(overrides, old->entry,
+								 members_except(members_of(old->options),
+												strcmp(old->entry, entry) == 0 ? checked : NIL));
 	}
 	return container_of(add_override(overrides, entry, members_except(checked, NIL)), false);
 }

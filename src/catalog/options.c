@@ -133,11 +133,21 @@ option_type_name(const OptionSpec *spec)
 	return names[spec->type];
 }
 
+static List *
+stored_entries(JsonbValue *array)
+{
+	List *entries = NIL;
+	ListCell *cell;
+
+	foreach(cell, members_of(&JsonbValueToJsonb(array)->root))
+		entries = lappend(entries, value_text(&((JsonbMember *) lfirst(cell))->value));
+	return entries;
+}
+
 static void
 set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 {
 	void *place = (char *) options + spec->place;
-	ListCell *cell;
 
 	switch (spec->type)
 	{
@@ -159,9 +169,7 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 									ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
 			break;
 		case OPTION_TOPICS:
-			foreach(cell, members_of(&JsonbValueToJsonb(value)->root))
-				*(List **) place =
-					lappend(*(List **) place, value_text(&((JsonbMember *) lfirst(cell))->value));
+			*(TopicSet *) place = topic_set(stored_entries(value));
 			break;
 		case OPTION_OBJECT:
 		case OPTION_PATHS:
@@ -209,9 +217,10 @@ options_apply(Options *options, JsonbContainer *stored)
 	}
 }
 
-TopicOverride
+static TopicOverride *
 topic_override(const JsonbValue *stored)
 {
+	TopicOverride *override = palloc(sizeof(TopicOverride));
 	JsonbValue *entry = NULL;
 	JsonbValue *options = NULL;
 
@@ -224,7 +233,22 @@ topic_override(const JsonbValue *stored)
 	}
 	if (entry == NULL || options == NULL || !value_is_object(options))
 		elog(ERROR, "topic_options of a job is damaged");
-	return (TopicOverride){value_text(entry), options->val.binary.data};
+	override->entry = value_text(entry);
+	override->is_name = is_topic_name(override->entry);
+	override->options = options->val.binary.data;
+	return override;
+}
+
+/* A job's topic_options as a list of TopicOverride, which point into them. */
+List *
+topic_overrides(Jsonb *stored)
+{
+	List *overrides = NIL;
+	ListCell *cell;
+
+	foreach(cell, members_of(&stored->root))
+		overrides = lappend(overrides, topic_override(&((JsonbMember *) lfirst(cell))->value));
+	return overrides;
 }
 
 Estimator

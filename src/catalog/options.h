@@ -9,6 +9,7 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "common/topics.h"
 #include "core/decide.h"
 #include "core/pack.h"
 
@@ -47,7 +48,7 @@ typedef enum EpochUnit
 /* A pointer is NULL where an option is not set. */
 typedef struct Options
 {
-	List *exclude_topics;
+	TopicSet exclude_topics;
 	PartitionPolicy policy;
 	const char *qualifier;
 	Jsonb *properties;
@@ -104,6 +105,7 @@ typedef struct OptionSpec
 typedef struct TopicOverride
 {
 	const char *entry;
+	bool is_name; /* or else a pattern */
 	JsonbContainer *options;
 } TopicOverride;
 
@@ -114,7 +116,7 @@ extern List *option_choices(const OptionSpec *spec);
 extern const char *option_type_name(const OptionSpec *spec);
 extern Options options_default(void);
 extern void options_apply(Options *options, JsonbContainer *stored);
-extern TopicOverride topic_override(const JsonbValue *stored);
+extern List *topic_overrides(Jsonb *stored);
 extern Estimator options_estimator(const Options *options);
 
 /* option_input.c */

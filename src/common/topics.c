@@ -115,12 +115,32 @@ topic_matches(const char *name, const char *entry)
 	return matches;
 }
 
-bool
-topic_matches_any(const char *name, List *entries)
+TopicSet
+topic_set(List *entries)
 {
+	TopicSet set = {palloc(list_length(entries) * sizeof(char *))};
 	ListCell *cell;
 
 	foreach(cell, entries)
+	{
+		if (looks_like_name(lfirst(cell)))
+			set.names[set.nnames++] = lfirst(cell);
+		else
+			set.patterns = lappend(set.patterns, lfirst(cell));
+	}
+	qsort(set.names, set.nnames, sizeof(char *), pg_qsort_strcmp);
+	return set;
+}
+
+bool
+topic_set_contains(TopicSet set, const char *name)
+{
+	ListCell *cell;
+
+	if (set.nnames > 0 &&
+		bsearch(&name, set.names, set.nnames, sizeof(char *), pg_qsort_strcmp) != NULL)
+		return true;
+	foreach(cell, set.patterns)
 	{
 		if (topic_matches(name, lfirst(cell)))
 			return true;
