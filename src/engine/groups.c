@@ -74,6 +74,7 @@ pack_groups(Units units, const PackOptions *options)
 	{
 		const WorkUnit *unit = sorted[i];
 
+		CHECK_FOR_INTERRUPTS();
 		topic += i > 0 && strcmp(unit->topic, sorted[i - 1]->topic) != 0;
 		input[i] = (PackUnit){.low = unit->step.range.low,
 							  .high = unit->step.range.high,
@@ -90,6 +91,7 @@ pack_groups(Units units, const PackOptions *options)
 		const PackSlice *slice = &packing.slices[i];
 		WorkUnit *unit = &slices.items[i];
 
+		CHECK_FOR_INTERRUPTS();
 		if (group == NULL || group->id != slice->group + 1)
 		{
 			group = palloc(sizeof(WorkGroup));
