@@ -63,12 +63,14 @@ replay_topic(const Job *job, const char *topic, ReplayTotals *totals)
 	int64 last_id = 0;
 	List *letters;
 
+	loader_defer_constraints(sink->loader, false);
 	while ((letters = dead_letters_lock(job->name, topic, last_id)) != NIL)
 	{
 		last_id = ((DeadLetter *) llast(letters))->id;
 		replay_letters(sink, letters, totals);
 		MemoryContextReset(batch);
 	}
+	loader_defer_constraints(sink->loader, true);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(batch);
 	loader_close(sink->loader);

@@ -8,6 +8,7 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -28,6 +29,8 @@ kind_of(Oid type)
 			return CONVERT_INTEGER;
 		case NUMERICOID:
 			return CONVERT_NUMERIC;
+		case MONEYOID:
+			return CONVERT_MONEY;
 		case TEXTOID:
 		case VARCHAROID:
 			return CONVERT_TEXT;
@@ -160,18 +163,48 @@ add_elements(ArrayBuilder *builder, JsonSpan array, int depth)
 	}
 }
 
+static ArrayBuildState *
+begin_array(const Converter *element)
+{
+	return initArrayResult(OidIsValid(element->domain) ? element->domain : element->type,
+						   CurrentMemoryContext, false);
+}
+
 static Datum
 array_from_json(Converter *converter, JsonSpan array)
 {
-	Converter *element = converter->parts[0];
-	Oid type = OidIsValid(element->domain) ? element->domain : element->type;
-	ArrayBuilder builder = {element, initArrayResult(type, CurrentMemoryContext, false)};
+	ArrayBuilder builder = {converter->parts[0], begin_array(converter->parts[0])};
 	int bounds[MAXDIM];
 
 	add_elements(&builder, array, 0);
 	for (int i = 0; i < MAXDIM; i++)
 		bounds[i] = 1;
 	return makeMdArrayResult(builder.values, builder.ndims, builder.dims, bounds,
+							 CurrentMemoryContext, false);
+}
+
+/* An array as PostgreSQL writes it, whose elements are held to the same rules as JSON's. */
+static Datum
+array_from_text(Converter *converter, Text literal)
+{
+	Converter *element = converter->parts[0];
+	ArrayType *array =
+		DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, text_cstring(literal), TEXTOID, -1));
+	ArrayIterator iterator = array_create_iterator(array, 0, NULL);
+	ArrayBuildState *values = begin_array(element);
+	NullableDatum item;
+
+	while (array_iterate(iterator, &item.value, &item.isnull))
+	{
+		const text *string = (text *) DatumGetPointer(item.value);
+
+		item = item.isnull ? convert_ready(element, (Datum) 0, true)
+						   : convert_text(element, (Text){VARDATA_ANY(string),
+														  (int) VARSIZE_ANY_EXHDR(string)});
+		accumArrayResult(values, item.value, item.isnull, values->element_type,
+						 CurrentMemoryContext);
+	}
+	return makeMdArrayResult(values, ARR_NDIM(array), ARR_DIMS(array), ARR_LBOUND(array),
 							 CurrentMemoryContext, false);
 }
 
@@ -204,7 +237,20 @@ row_from_json(Converter *converter, JsonSpan object)
 	return HeapTupleGetDatum(heap_form_tuple(converter->desc, values, nulls));
 }
 
-/* JSON's null is SQL's.  A string may also hold an array or a row as PostgreSQL writes them. */
+/* The input functions of arrays and rows would round their parts. */
+static inline Datum
+value_from_text(Converter *converter, Text text, bool is_number)
+{
+	if (converter->kind == CONVERT_ARRAY)
+		return array_from_text(converter, text);
+	if (converter->kind == CONVERT_COMPOSITE)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("a value of type %s must be a JSON object", format_type_be(converter->type)));
+	return scalar_from_text(converter, text, is_number);
+}
+
+/* JSON's null is SQL's. */
 NullableDatum
 convert_json(Converter *converter, JsonSpan value)
 {
@@ -223,14 +269,14 @@ convert_json(Converter *converter, JsonSpan value)
 	else if (converter->kind == CONVERT_COMPOSITE && value.type == JSON_TOKEN_OBJECT_START)
 		result = row_from_json(converter, value);
 	else
-		result = scalar_from_text(converter, json_contents(value), value.type == JSON_TOKEN_NUMBER);
+		result = value_from_text(converter, json_contents(value), value.type == JSON_TOKEN_NUMBER);
 	return convert_ready(converter, result, false);
 }
 
 NullableDatum
 convert_text(Converter *converter, Text text)
 {
-	return convert_ready(converter, scalar_from_text(converter, text, false), false);
+	return convert_ready(converter, value_from_text(converter, text, false), false);
 }
 
 /* A message's whole key or value: as it is into bytea, and otherwise as UTF-8. */

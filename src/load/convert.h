@@ -19,6 +19,7 @@ typedef enum ConverterKind
 	CONVERT_BOOLEAN,
 	CONVERT_INTEGER,
 	CONVERT_NUMERIC,
+	CONVERT_MONEY,
 	CONVERT_TEXT,
 	CONVERT_TIMESTAMP, /* and date */
 	CONVERT_CLOCK,	   /* time, timetz, interval */

@@ -4,12 +4,16 @@
  *
  * A batch is first made into rows and then written.  The first step writes
  * nothing, so its subtransaction takes no id, and after a bad message it goes
- * on with the rows that it has.
+ * on with the rows that it has.  A default that runs queries would break that,
+ * so its table takes both steps for one message at a time.
  */
 #include "postgres.h"
 
 #include "access/table.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "common/attempt.h"
@@ -34,6 +38,7 @@ typedef struct Batch
 	Verdict *verdicts;
 	int count;
 	int next; /* the message to make a row of */
+	int end;  /* where to stop and write */
 
 	TupleTableSlot **rows;
 	int *message_of; /* each row's */
@@ -71,11 +76,40 @@ loader_close(Loader *loader)
 	MemoryContextDelete(loader->context);
 }
 
+/*
+ * Sets the table's initially deferred constraints, and no others, so that a row
+ * answers for itself when it is written and not at the caller's commit.
+ */
+void
+loader_defer_constraints(const Loader *loader, bool deferred)
+{
+	Relation rel = loader->target->rel;
+	ConstraintsSetStmt statement = {.type = T_ConstraintsSetStmt, .deferred = deferred};
+
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
+
+		/* A foreign key that points here is another table's constraint. */
+		if (trigger->tginitdeferred && RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK)
+			statement.constraints =
+				lappend(statement.constraints,
+						makeRangeVar(get_namespace_name(RelationGetNamespace(rel)),
+									 get_constraint_name(trigger->tgconstraint), -1));
+	}
+	if (statement.constraints != NIL)
+		AfterTriggerSetState(&statement);
+}
+
 /* Whether an error speaks of the message, and not of the table, the role or the server. */
-static bool
+bool
 is_messages_fault(const ErrorData *error)
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	/* A row that a policy refuses has the SQLSTATE of a missing privilege. */
+	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		return error->funcname != NULL && strcmp(error->funcname, "ExecWithCheckOptions") == 0;
 
 	return category == ERRCODE_DATA_EXCEPTION ||
 		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
@@ -116,7 +150,7 @@ make_rows(void *arg)
 	const Target *target = loader->target;
 
 	MemoryContextSwitchTo(loader->row_context);
-	for (; batch->next < batch->count; batch->next++)
+	for (; batch->next < batch->end; batch->next++)
 	{
 		const Message *message = &batch->messages[batch->next];
 		Verdict *verdict = &batch->verdicts[batch->next];
@@ -180,6 +214,30 @@ write_isolating(Batch *batch, int first, int count)
 	}
 }
 
+static void
+load_up_to(Batch *batch, int end)
+{
+	Loader *loader = batch->loader;
+
+	batch->end = end;
+	batch->nrows = 0;
+	while (batch->next < end)
+	{
+		ErrorData *error = attempt(make_rows, batch);
+
+		if (error == NULL)
+			break;
+		if (!is_messages_fault(error))
+			ReThrowError(error);
+		reject(batch, batch->next++, error, mapping_failed_column(loader->mapping));
+	}
+
+	if (loader->spec.isolate_writes)
+		write_isolating(batch, 0, batch->nrows);
+	else if (batch->nrows > 0)
+		loader->writer->write(loader->writer, batch->rows, batch->nrows, false);
+}
+
 /*
  * Loads messages of one topic, in order, and gives each a verdict.  An error
  * that is no message's fault is raised.  Leaves garbage in the current context.
@@ -196,20 +254,7 @@ loader_load(Loader *loader, const Message *messages, int count, Verdict *verdict
 
 	memset(verdicts, 0, count * sizeof(Verdict));
 	while (batch.next < count)
-	{
-		ErrorData *error = attempt(make_rows, &batch);
-
-		if (error == NULL)
-			break;
-		if (!is_messages_fault(error))
-			ReThrowError(error);
-		reject(&batch, batch.next++, error, mapping_failed_column(loader->mapping));
-	}
-
-	if (loader->spec.isolate_writes)
-		write_isolating(&batch, 0, batch.nrows);
-	else if (batch.nrows > 0)
-		loader->writer->write(loader->writer, batch.rows, batch.nrows, false);
+		load_up_to(&batch, loader->target->row_by_row ? batch.next + 1 : count);
 
 	/* Large rows must not stay behind in slots that later batches do not reach. */
 	for (int i = 0; i < Min(count, list_length(loader->slots)); i++)

@@ -246,7 +246,7 @@ mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *null
 
 	/* Broken JSON is the fault of no one column. */
 	mapping->column = NULL;
-	if (mapping->value.bytes != NULL && target->wants_fields && starts_with(message->value, "{"))
+	if (mapping->value.bytes != NULL && target->looks_inside)
 		scanned(&mapping->value);
 
 	for (int i = 0; i < target->ncolumns; i++)

@@ -67,8 +67,7 @@ integer_from_text(Converter *converter, Text text)
 	if (string[strspn(string, "0123456789+-.eE ")] != '\0' || strpbrk(string, ".eE") == NULL)
 		return call_input(converter, string, -1);
 
-	exact = DirectFunctionCall3(numeric_in, CStringGetDatum(string), ObjectIdGetDatum(InvalidOid),
-								Int32GetDatum(-1));
+	exact = call_plain_input(numeric_in, string);
 	if (!DatumGetBool(DirectFunctionCall2(
 			numeric_eq, exact, DirectFunctionCall2(numeric_trunc, exact, Int32GetDatum(0)))))
 		does_not_fit(converter, string);
@@ -101,6 +100,19 @@ numeric_from_text(Converter *converter, char *string)
 
 	if (converter->typmod >= 0 && !within_scale(string, converter->typmod) &&
 		!DatumGetBool(DirectFunctionCall2(numeric_eq, value, call_input(converter, string, -1))))
+		does_not_fit(converter, string);
+	return value;
+}
+
+/* money's input function rounds, and what it makes of a point depends on lc_monetary. */
+static Datum
+money_from_text(const Converter *converter, const char *string)
+{
+	Datum exact = call_plain_input(numeric_in, string);
+	Datum value = DirectFunctionCall1(numeric_cash, exact);
+
+	if (!DatumGetBool(
+			DirectFunctionCall2(numeric_eq, exact, DirectFunctionCall1(cash_numeric, value))))
 		does_not_fit(converter, string);
 	return value;
 }
@@ -146,10 +158,12 @@ clock_from_text(Converter *converter, char *string, bool is_number)
 {
 	Datum value;
 
-	if (is_number || pg_strcasecmp(string, "now") == 0)
+	if (is_number)
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("%s is not a value of type %s", string, format_type_be(converter->type)),
 				errhint("Load it into a numeric or text column."));
+	if (converter->type != INTERVALOID && !is_time_of_day(string, converter->type == TIMETZOID))
+		does_not_fit(converter, string);
 	value = call_input(converter, string, converter->typmod);
 	if (converter->typmod >= 0 && !datumIsEqual(value, call_input(converter, string, -1),
 												converter->typbyval, converter->typlen))
@@ -167,6 +181,8 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 			return integer_from_text(converter, text);
 		case CONVERT_NUMERIC:
 			return numeric_from_text(converter, text_cstring(text));
+		case CONVERT_MONEY:
+			return money_from_text(converter, text_cstring(text));
 		case CONVERT_TEXT:
 			return text_from_text(converter, text);
 		case CONVERT_TIMESTAMP:

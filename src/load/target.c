@@ -4,16 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_language.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/fmgroids.h"
 #include "utils/rls.h"
+#include "utils/syscache.h"
 
 #include "common/json.h"
 #include "common/words.h"
@@ -35,6 +38,33 @@ source_by_name(const char *name)
 			return source;
 	}
 	return FROM_FIELD;
+}
+
+static bool
+is_volatile_script(Oid function, void *context)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc proc;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	proc = (Form_pg_proc) GETSTRUCT(tuple);
+	result = proc->provolatile == PROVOLATILE_VOLATILE && proc->prolang != INTERNALlanguageId &&
+			 proc->prolang != ClanguageId;
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/*
+ * Whether an expression may write, or read the rows that were just inserted.
+ * Volatile functions in C, such as nextval and gen_random_uuid, are taken to do neither.
+ */
+static bool
+runs_queries(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, is_volatile_script, context) ||
+							expression_tree_walker(node, runs_queries, context));
 }
 
 static void
@@ -62,7 +92,9 @@ prepare_column(Target *target, int index, const LoadSpec *spec, bool may_insert_
 	expression = build_column_default(target->rel, attribute->attnum);
 	if (expression == NULL)
 		return;
-	column->default_value = ExecInitExpr(expression_planner((Expr *) expression), NULL);
+	expression = (Node *) expression_planner((Expr *) expression);
+	column->default_value = ExecInitExpr((Expr *) expression, NULL);
+	target->row_by_row |= runs_queries(expression, NULL);
 	expression = strip_implicit_coercions(expression);
 	column->is_serial =
 		IsA(expression, NextValueExpr) ||
@@ -172,7 +204,7 @@ target_open(const LoadSpec *spec)
 {
 	Target *target = palloc0(sizeof(Target));
 	bool may_insert_all;
-	bool field_without_default = false;
+	bool counts_on_fields = false;
 
 	target->name = quote_qualified_identifier(spec->table->schemaname, spec->table->relname);
 	target->rel = open_table(spec->table, target->name);
@@ -201,10 +233,13 @@ target_open(const LoadSpec *spec)
 
 		target->keeps_value |= column->source == FROM_VALUE;
 		target->wants_fields |= in_value;
-		field_without_default |= in_value && column->default_value == NULL && !column->in_key;
+		target->looks_inside |=
+			in_value && (column->source == FROM_FIELD || column->path.nsteps > 0);
+		counts_on_fields |= in_value && (column->source == FROM_PATH ||
+										 (column->default_value == NULL && !column->in_key));
 	}
 
 	/* A table of raw values may well have a serial id and a load time beside them. */
-	target->needs_json = target->wants_fields && (field_without_default || !target->keeps_value);
+	target->needs_json = target->wants_fields && (counts_on_fields || !target->keeps_value);
 	return target;
 }

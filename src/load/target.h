@@ -44,12 +44,14 @@ typedef struct Target
 	const char *name; /* qualified and quoted */
 	bool upsert;
 	bool direct;	 /* bulk.c can do all that INSERT would */
+	bool row_by_row; /* a default must see the rows before its own */
 	Column *columns; /* one for each attribute */
 	int ncolumns;
 	int key_columns;
 	bool keeps_value;  /* it has kafka_value */
 	bool wants_fields; /* a column comes from a field or a path */
-	bool needs_json;   /* and a value that is not JSON is a bad message */
+	bool looks_inside; /* and that path is not just the whole value */
+	bool needs_json;   /* a value that is not JSON is a bad message */
 } Target;
 
 extern Target *target_open(const LoadSpec *spec);

@@ -21,13 +21,6 @@
 
 #define DIGITS "0123456789"
 
-static Datum
-call_input(PGFunction input, const char *string)
-{
-	return DirectFunctionCall3(input, CStringGetDatum(string), ObjectIdGetDatum(InvalidOid),
-							   Int32GetDatum(-1));
-}
-
 static Timestamp
 time_from_number(const char *number, int64 epoch_unit)
 {
@@ -41,7 +34,7 @@ time_from_number(const char *number, int64 epoch_unit)
 
 	if (!parse_int64(number, &count))
 	{
-		Datum exact = DirectFunctionCall2(numeric_mul, call_input(numeric_in, number),
+		Datum exact = DirectFunctionCall2(numeric_mul, call_plain_input(numeric_in, number),
 										  NumericGetDatum(int64_to_numeric(epoch_unit)));
 
 		count = DatumGetInt64(DirectFunctionCall1(numeric_int8, exact));
@@ -75,8 +68,7 @@ is_unambiguous(const char *lower)
 	return false;
 }
 
-/* Mends two spellings that PostgreSQL does not know: a decimal comma, and [Zone] after an offset.
- */
+/* Mends what PostgreSQL does not know: a decimal comma, and [Zone] after an offset. */
 static void
 respell(char *time)
 {
@@ -101,7 +93,7 @@ read_as_utc(const char *time)
 	PG_TRY();
 	{
 		session_timezone = pg_tzset("GMT");
-		result = call_input(timestamptz_in, time);
+		result = call_plain_input(timestamptz_in, time);
 	}
 	PG_FINALLY();
 	{
@@ -121,10 +113,10 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 	if (type != DATEOID && iso_time_parse(text.data, text.length, &unix_time))
 		return unix_time + UNIX_EPOCH_MICROSECONDS;
 
-	/* Digits in a string are a number too, unless they can only be YYYYMMDD. */
+	/* Digits in a string are a number too, except for eight, which are YYYYMMDD. */
 	time = trimmed(text_cstring(text));
-	if (is_number || (*time != '\0' && time[strspn(time, DIGITS)] == '\0' &&
-					  (epoch_unit != 0 || strlen(time) != strlen("YYYYMMDD"))))
+	if (is_number ||
+		(*time != '\0' && time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
 		return time_from_number(time, epoch_unit);
 
 	if (!is_unambiguous(folded(time)))
@@ -135,5 +127,29 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 	respell(time);
 	if (type == TIMESTAMPOID)
 		return read_as_utc(time);
-	return DatumGetTimestamp(call_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
+	return DatumGetTimestamp(
+		call_plain_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
+}
+
+/*
+ * Whether the text is a time of day and no more, apart from a zone if one is
+ * allowed.  The input functions would drop a date or a zone in silence.
+ */
+bool
+is_time_of_day(const char *text, bool allow_zone)
+{
+	const char *clock = folded(trimmed(text));
+	const char *rest;
+
+	clock += *clock == 't';
+	rest = clock + strspn(clock, DIGITS ":.");
+	if (rest == clock)
+		return false;
+
+	/* What looks like a zone after a bare number is the rest of a date. */
+	if (allow_zone && (*rest == '+' || memchr(clock, ':', rest - clock) != NULL))
+		return true;
+	rest += strspn(rest, " ");
+	return *rest == '\0' || strcmp(rest, "z") == 0 || strcmp(rest, "am") == 0 ||
+		   strcmp(rest, "pm") == 0;
 }

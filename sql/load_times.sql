@@ -1,0 +1,43 @@
+--
+-- Times are read in their usual spellings, and never guessed.
+--
+SET search_path = load_test;
+SET DateStyle = 'ISO, DMY';
+SET IntervalStyle = postgres;
+SET TimeZone = 'Europe/Berlin';
+\pset format unaligned
+\pset fieldsep '  =>  '
+\pset tuples_only on
+
+-- All of these are one moment.  Without a zone, a time is in the session's, as under INSERT.
+SELECT result, count(*) FROM convert('timestamptz', ARRAY[
+    '"2024-01-02T03:04:05.5Z"', '"2024-01-02t03:04:05.500z"', '"2024-01-02 03:04:05.5+00"',
+    '"2024-01-02T08:34:05.500000+05:30"', '"2024-01-01T19:04:05.5-0800"', '"20240102T030405.5Z"',
+    '"2024-01-02T03:04:05,5Z"', '"2024-01-02T03:04:05.500000001Z"', '"2024-01-02 03:04:05.5 UTC"',
+    '"2024-01-02T04:04:05.5+01:00[Europe/Paris]"', '"Tue, 02 Jan 2024 03:04:05.5 GMT"',
+    '"2024-01-02T04:04:05.5"']) GROUP BY result;
+SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02T03:04Z"', '"2024-01-02"', '"infinity"',
+    '"2023-02-29T00:00:00Z"', '"01/02/2024"', '"now"', '""', '1704164645', '"1704164645"']);
+
+-- A timestamp with a zone is stored in UTC.
+SELECT * FROM convert('timestamp', ARRAY['"2024-01-02T03:04:05"', '"2024-01-02T03:04:05+02:00"',
+    '"2024-01-02T03:04:05+0200"']);
+SELECT * FROM convert('timestamptz(0)', ARRAY['"2024-01-02T03:04:05.0Z"',
+    '"2024-01-02T03:04:05.5Z"']);
+SELECT * FROM convert('date', ARRAY['"2024-01-02"', '"20240102"', '"2 January 2024"',
+    '"2024-01-02T00:00:00+09:00"', '"2024-01-02T03:04:05Z"', '20240102']);
+SELECT * FROM convert('date[]', ARRAY['["2024-01-02"]', '"{today}"']);
+
+-- A number is a time once its unit is known.
+SELECT * FROM convert('timestamptz', ARRAY['1704164645', '1704164645.25', '-1', '"1704164645"',
+    '"20240102"', '1704164645000000'], '{"epoch_unit": "s"}');
+SELECT * FROM convert('timestamptz', ARRAY['1704164645250'], '{"epoch_unit": "ms"}');
+SELECT * FROM convert('timestamp', ARRAY['1704164645250001'], '{"epoch_unit": "us"}');
+
+-- A time of day drops neither a date nor a zone.
+SELECT * FROM convert('time', ARRAY['"03:04:05.5"', '"3:04 PM"', '"03:04:05Z"', '"03:04:05+02:00"',
+    '"2024-01-02 03:04:05"', '" now"', '30405']);
+SELECT * FROM convert('timetz', ARRAY['"03:04:05-08:00"', '"2024-01-02 03:04:05+02"']);
+SELECT * FROM convert('time(0)', ARRAY['"03:04:05.5"']);
+SELECT * FROM convert('interval', ARRAY['"PT1H30M"', '"2 days"', '90']);
+SELECT * FROM convert('interval day', ARRAY['"2 days"', '"2 days 1 hour"']);

@@ -1,0 +1,49 @@
+--
+-- A JSON value arrives whole in its column, or is refused.
+--
+SET search_path = load_test;
+\pset format unaligned
+\pset fieldsep '  =>  '
+\pset tuples_only on
+
+-- Numbers stay exact.
+SELECT * FROM convert('smallint', ARRAY['32767', '-32768', '32768', '1.0', '1e2', '1.5', '"12"',
+    '""', 'true', 'null']);
+SELECT * FROM convert('bigint', ARRAY['9007199254740993', '9223372036854775807',
+    '-9223372036854775808', '9223372036854775808', '1e19']);
+SELECT * FROM convert('numeric', ARRAY['0.1000000000000000000000000001', '1.50', '1E+3', '"NaN"']);
+SELECT * FROM convert('numeric(5, 2)', ARRAY['1.5', '1.500', '1.505', '15e-3', '1000']);
+SELECT * FROM convert('float8', ARRAY['0.1', '1e999', '1e-999']);
+SET lc_monetary = 'C';
+SELECT * FROM convert('money', ARRAY['1.5', '"1234.56"', '1.005']);
+
+-- Text is never cut.
+SELECT * FROM convert('text', ARRAY['"a\"b\\"', '"\u00e9\ud83d\ude00"', '""', '1.50', 'false',
+    '{"a": [1]}', '"a\u0000b"']);
+SELECT * FROM convert('varchar(3)', ARRAY['"äöü"', '"abcd"', '"abc "']);
+SELECT * FROM convert('"char"', ARRAY['"a"', '"ab"']);
+SELECT result FROM convert('name', ARRAY[format('"%s"', repeat('n', 64))]);
+SELECT * FROM convert('boolean', ARRAY['true', 'false', '"yes"', '0', '2']);
+SELECT * FROM convert('uuid', ARRAY['"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"', '"a0ee"']);
+SELECT * FROM convert('jsonb', ARRAY['{"b": 1.10, "a": null}', '"text"', 'null', '["\u0000"]']);
+SELECT * FROM convert('json', ARRAY['{"b":1,  "b":2}']);
+
+-- Enums and domains.
+CREATE TYPE mood AS ENUM ('sad', 'glad');
+CREATE DOMAIN price AS numeric(4, 2) NOT NULL CHECK (VALUE > 0);
+SELECT * FROM convert('mood', ARRAY['"glad"', '"Glad"']);
+SELECT * FROM convert('price', ARRAY['1.5', '0', '1.555', 'null']);
+
+-- Arrays, also as PostgreSQL writes them.
+SELECT * FROM convert('integer[]', ARRAY['[1, null, 3]', '[]', '[[1, 2], [3, 4]]', '[[], []]',
+    '[[1], [2, 3]]', '[1, [2]]', '[[1], 2]', '[[[[[[[1]]]]]]]', '[1.5]', '"{{1},{NULL}}"', '"{}"']);
+SELECT * FROM convert('numeric(4, 2)[]', ARRAY['[1.5]', '[1.555]', '"{1.555}"']);
+SELECT * FROM convert('price[]', ARRAY['[1, 2]', '[1, null]']);
+SELECT * FROM convert('mood[]', ARRAY['["sad", "glad"]']);
+SELECT * FROM convert('jsonb[]', ARRAY['[[1], {"a": 2}]']);
+
+-- Nested objects.
+CREATE TYPE item AS (item_id integer, cost numeric(4, 2), tags text[]);
+SELECT * FROM convert('item', ARRAY['{"itemId": 1, "tags": ["a"], "more": 0}', '{}', '{"x": 1}',
+    '{"cost": 1.555}', '"(1,1.555,)"']);
+SELECT * FROM convert('item[]', ARRAY['[{"item_id": 1}, null, {"cost": 2}]']);
