@@ -3,7 +3,8 @@
  *	  Loads a group as its job's owner, so that one failure holds only itself.
  *
  * The whole group is tried at once, which is the fast way.  If that fails, it
- * is rolled back and each unit is tried alone.
+ * is rolled back and each unit is tried alone.  If a message is at fault, its
+ * unit is tried a last time, in the slow way that tells which message it is.
  */
 #include "postgres.h"
 
@@ -16,6 +17,15 @@
 #include "common/role.h"
 #include "common/words.h"
 #include "engine/transfer.h"
+#include "load/loader.h"
+
+/* What is rolled back if a write fails. */
+typedef enum Grain
+{
+	GRAIN_GROUP,
+	GRAIN_UNIT,
+	GRAIN_MESSAGE
+} Grain;
 
 typedef struct Delivery
 {
@@ -23,7 +33,7 @@ typedef struct Delivery
 	Units units;
 	UnitOutcome *outcomes;
 	const char **handlers; /* each unit's, or NULL for a table */
-	bool careful;
+	Grain grain;
 } Delivery;
 
 static void
@@ -74,7 +84,7 @@ deliver_to(const Delivery *delivery, const char *handler)
 		return;
 
 	if (handler == NULL)
-		transfer_to_tables(delivery->job, units, outcomes, delivery->careful);
+		transfer_to_tables(delivery->job, units, outcomes, delivery->grain == GRAIN_MESSAGE);
 	else
 	{
 		function_call(function_lookup(handler, HANDLER_FUNCTION),
@@ -88,7 +98,8 @@ deliver_to(const Delivery *delivery, const char *handler)
 /*
  * Deferred constraints are checked before this returns: at commit their error
  * could be put down to no unit.  They cannot be deferred at all for another
- * role, nor while each row must answer for itself.
+ * role, nor while each row must answer for itself.  A unit that is tried alone
+ * has to defer them anew, since the one before it left them immediate.
  */
 static void
 deliver(void *arg)
@@ -98,8 +109,8 @@ deliver(void *arg)
 	List *handlers = NIL;
 	RoleSwitch saved;
 
-	if (owner != GetUserId() || delivery->careful)
-		set_all_constraints(owner == GetUserId() && delivery->handlers[0] != NULL);
+	if (owner != GetUserId() || delivery->grain != GRAIN_GROUP)
+		set_all_constraints(owner == GetUserId() && delivery->grain == GRAIN_UNIT);
 
 	saved = role_enter_untrusted(owner);
 	deliver_to(delivery, NULL);
@@ -142,6 +153,18 @@ try_delivery(Delivery *delivery)
 	return error;
 }
 
+/* "error" is what the unit has failed with alone, or NULL if it has not been tried so. */
+static ErrorData *
+try_unit(Delivery *one, ErrorData *error)
+{
+	if (error == NULL)
+		error = try_delivery(one);
+	if (error == NULL || one->handlers[0] != NULL || !is_messages_fault(error))
+		return error;
+	one->grain = GRAIN_MESSAGE;
+	return try_delivery(one);
+}
+
 static ErrorData *
 unit_error(const WorkUnit *unit, const ErrorData *cause)
 {
@@ -158,8 +181,10 @@ deliver_units(const Job *job, Units units)
 					.units = units,
 					.outcomes = palloc(units.count * sizeof(UnitOutcome)),
 					.handlers = palloc(units.count * sizeof(char *))};
+	ErrorData *group_error;
 	const WorkUnit *failed = NULL;
-	ErrorData *error;
+	const char *last_handler = NULL; /* of the unit that was tried last, and its error */
+	ErrorData *error = NULL;
 
 	for (int i = 0; i < units.count; i++)
 	{
@@ -168,22 +193,24 @@ deliver_units(const Job *job, Units units)
 		all.handlers[i] =
 			same_topic ? all.handlers[i - 1] : job_topic_options(job, units.items[i].topic).handler;
 	}
-	error = try_delivery(&all);
-	if (error == NULL)
+	group_error = try_delivery(&all);
+	if (group_error == NULL)
 		return all.outcomes;
 
 	for (int i = 0; i < units.count; i++)
 	{
-		Delivery one = {job, {&units.items[i], 1}, &all.outcomes[i], &all.handlers[i], true};
+		Delivery one = {job, {&units.items[i], 1}, &all.outcomes[i], &all.handlers[i], GRAIN_UNIT};
 
 		if (unit_offsets(&units.items[i]) == 0 ||
 			(failed != NULL && same_partition(failed, &units.items[i])))
 			continue;
 
-		/* A cluster that cannot be reached is not waited for once for each unit. */
-		if (error == NULL ||
+		/* What cannot be reached, be it Kafka or a handler's server, is not waited for each time.
+		 */
+		if (error == NULL || !same_handler(last_handler, all.handlers[i]) ||
 			error->sqlerrcode != ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION)
-			error = try_delivery(&one);
+			error = try_unit(&one, units.count == 1 ? group_error : NULL);
+		last_handler = all.handlers[i];
 		if (error != NULL)
 			one.outcomes->error = unit_error(&units.items[i], error);
 		if (one.outcomes->error != NULL)

@@ -40,6 +40,7 @@ typedef struct PartitionState
 	TopicPartition key;
 	int64 end; /* of the backlog that the run found */
 	bool failed;
+	int64 failed_at; /* if so, the first offset that is held */
 } PartitionState;
 
 typedef struct Run
@@ -72,11 +73,12 @@ partition_state(Run *run, const char *topic, int32 partition)
 }
 
 static void
-note_failure(Run *run, const char *topic, int32 partition, const ErrorData *error)
+note_failure(Run *run, const char *topic, int32 partition, int64 offset, const ErrorData *error)
 {
 	PartitionState *state = partition_state(run, topic, partition);
 
 	run->failures += !state->failed;
+	state->failed_at = state->failed ? Min(state->failed_at, offset) : offset;
 	state->failed = true;
 	if (run->first_failure == NULL)
 		run->first_failure = error_copy(error, run->context);
@@ -117,7 +119,7 @@ fail_topics(Run *run, Survey *survey, ErrorData **errors)
 
 		if (error == NULL || partition->omitted || partition->decision.work.count == 0)
 			continue;
-		note_failure(run, partition->stored.topic, partition->stored.partition, error);
+		note_failure(run, partition->stored.topic, partition->stored.partition, 0, error);
 		reports[failed.count] = (UnitReport){UNKNOWN_AMOUNTS, error_text(error)};
 		failed.partitions[failed.count] = *partition;
 		failed.partitions[failed.count++].decision.work = (RangeSet){0};
@@ -136,25 +138,47 @@ plan_step(void *arg)
 	Job *job = job_open(run->job, JOB_LOCK_PLAN);
 	int64 last_group = 0;
 	Survey *survey = survey_beside_queue(job, &last_group);
+	ErrorData **table_errors;
 	int added;
 
 	plan_report(survey, run->plans == 0 ? WARNING : DEBUG1);
+	table_errors = prepare_tables(survey);
 	for (int i = 0; i < survey->count; i++)
 	{
 		SurveyPartition *partition = &survey->partitions[i];
+		const ErrorData *problem = partition->problem;
 
+		/* What is left to the queue needs its table too. */
+		if (problem == NULL && partition->omitted)
+			problem = table_errors[partition->topic->number];
 		limit_to_backlog(run, partition);
-		if (partition->problem != NULL)
-			note_failure(run, partition->stored.topic, partition->stored.partition,
-						 partition->problem);
+		if (problem != NULL)
+			note_failure(run, partition->stored.topic, partition->stored.partition, 0, problem);
 	}
-	fail_topics(run, survey, prepare_tables(survey));
+	fail_topics(run, survey, table_errors);
 	added = enqueue_survey(survey, &last_group);
 
 	run->queue_empty = run->plans == 0 ? last_group == 0 : added == 0;
 	run->replan = survey->partial && !run->queue_empty;
 	run->last_group = last_group;
 	run->plans++;
+}
+
+/* Leaves out of a group what lies at or beyond a failure. */
+static void
+drop_held_units(Run *run, WorkGroup *group)
+{
+	Units kept = {group->units.items, 0};
+
+	for (int i = 0; i < group->units.count; i++)
+	{
+		const WorkUnit *unit = &group->units.items[i];
+		const PartitionState *state = partition_state(run, unit->topic, unit->partition);
+
+		if (!state->failed || unit->step.range.low < state->failed_at)
+			kept.items[kept.count++] = *unit;
+	}
+	group->units = kept;
 }
 
 /* Takes up to "limit" offsets off the front of a group. */
@@ -205,7 +229,7 @@ add_outcome(Run *run, const WorkUnit *unit, const UnitOutcome *outcome)
 
 		warning.elevel = WARNING;
 		ThrowErrorData(&warning);
-		note_failure(run, unit->topic, unit->partition, outcome->error);
+		note_failure(run, unit->topic, unit->partition, outcome->position, outcome->error);
 	}
 }
 
@@ -224,6 +248,7 @@ load_step(void *arg)
 	if (group == NULL)
 		return;
 
+	drop_held_units(run, group);
 	units = take_portion(group, job->options.commit_messages);
 	outcomes = deliver_units(job, units);
 	reports = palloc(units.count * sizeof(UnitReport));

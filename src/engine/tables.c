@@ -71,9 +71,9 @@ prepare_table(void *arg)
 }
 
 /*
- * Makes the missing tables of the topics that have work.  Returns, by the
- * number of each topic, why it cannot be loaded.  Needs JOB_LOCK_PLAN, so that
- * two runs do not make the same table.
+ * Makes the missing tables of the topics that have work, planned or queued.
+ * Returns, by the number of each topic, why it cannot be loaded.  Needs
+ * JOB_LOCK_PLAN, so that two runs do not make the same table.
  */
 ErrorData **
 prepare_tables(const Survey *survey)
@@ -83,10 +83,11 @@ prepare_tables(const Survey *survey)
 
 	for (int i = 0; i < survey->count; i++)
 	{
-		const SurveyTopic *topic = survey->partitions[i].topic;
+		const SurveyPartition *partition = &survey->partitions[i];
+		const SurveyTopic *topic = partition->topic;
+		bool has_work = partition->decision.work.count > 0 || partition->omitted;
 
-		if (topic == preparation.topic || survey->partitions[i].decision.work.count == 0 ||
-			topic->options.target == NULL)
+		if (topic == preparation.topic || !has_work || topic->options.target == NULL)
 			continue;
 		preparation.topic = topic;
 		errors[topic->number] = attempt(prepare_table, &preparation);
