@@ -85,6 +85,11 @@ cron_schedule(Job *job, const char *schedule, int workers)
 					"cron.database_name = %s and cron.use_background_workers = on; restart; and "
 					"run CREATE EXTENSION pg_cron.",
 					quote_literal_cstr(database)));
+	if (!as_owner && !can_log_in(GetUserId()))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pg_cron would not be able to log in as role \"%s\"", role),
+				errdetail("The role lacks LOGIN."),
+				errhint("Schedule the job as a member of the role that can log in."));
 	cron_check_login(database, role);
 
 	/* Anybody may call cron.schedule, but cron.schedule_in_database takes a grant. */
@@ -110,14 +115,17 @@ cron_schedule(Job *job, const char *schedule, int workers)
 	job_update(job);
 }
 
-/* Where pg_cron is gone, so are the entries. */
+/*
+ * Looks for entries even if the job knows of none: those in another database
+ * outlive a transaction that rolls back.  Where pg_cron is gone, so are they.
+ */
 void
 cron_unschedule(Job *job)
 {
-	if (job->schedule == NULL)
-		return;
 	if (cron_database() != NULL)
 		cron_execute(unschedule_sql(job), GetUserId(), "");
+	if (job->schedule == NULL)
+		return;
 	job->schedule = NULL;
 	job_update(job);
 }

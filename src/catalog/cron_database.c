@@ -140,6 +140,19 @@ run_worker(CronRequest *request, size_t size)
 				errhint("The server log has the cause."));
 }
 
+static int
+errhint_refusal(int sqlstate)
+{
+	if (sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		return errhint("In database \"%s\", the role needs USAGE on schema cron and, for a job in "
+					   "another database, EXECUTE on cron.schedule_in_database.",
+					   cron_database());
+	if (sqlstate == ERRCODE_INVALID_PARAMETER_VALUE)
+		return errhint("A schedule has five fields, as in '*/5 * * * *'; from pg_cron 1.5 on, "
+					   "'30 seconds' works too.");
+	return 0;
+}
+
 /* Runs two strings of SQL, all or nothing.  Returns false if pg_cron is not installed there. */
 bool
 cron_execute(const char *as_superuser, Oid role, const char *as_role)
@@ -160,14 +173,7 @@ cron_execute(const char *as_superuser, Oid role, const char *as_role)
 		run_worker(request, size);
 
 	if (request->sqlstate != 0)
-		ereport(
-			ERROR, errcode(request->sqlstate), errmsg("pg_cron refused: %s", request->message),
-			request->sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE
-				? errhint(
-					  "In database \"%s\", the role needs USAGE on schema cron and, for a job in "
-					  "another database, EXECUTE on cron.schedule_in_database.",
-					  cron_database())
-				: errhint("A schedule has five fields, as in '*/5 * * * *'; from pg_cron 1.5 on, "
-						  "'30 seconds' works too."));
+		ereport(ERROR, errcode(request->sqlstate), errmsg("pg_cron refused: %s", request->message),
+				errhint_refusal(request->sqlstate));
 	return request->installed;
 }
