@@ -1,0 +1,46 @@
+"""What the tests of reading and loading share. Their job is called `shop`."""
+
+from collections.abc import Iterable
+
+from harness import Database, Kafka, Message, Mock, wait_until
+
+EVENTS = "CREATE TABLE events (kafka_partition integer, kafka_offset bigint, id integer)"
+RUN = "CALL run('shop')"
+
+
+def create_job(db: Database, *topics: str, **options: object) -> None:
+    db.run("SELECT create_job('shop', 'kafka', %s, options => %s)", list(topics), options)
+
+
+def alter_job(db: Database, **options: object) -> None:
+    db.run("SELECT alter_job('shop', options => %s)", options)
+
+
+def numbered(ids: Iterable[int], partitions: int = 1) -> list[Message]:
+    """Messages such as {"id": 7}, dealt out to the partitions in turn."""
+    return [Message({"id": each}, partition=each % partitions) for each in ids]
+
+
+def fill_topic(kafka: Kafka | Mock, count: int, partitions: int = 1) -> str:
+    """A new topic with the ids from 0 up to `count`."""
+    topic = kafka.create_topic(partitions)
+    kafka.produce(topic, numbered(range(count), partitions))
+    return topic
+
+
+def events_job(db: Database, *topics: str, **options: object) -> None:
+    """Makes the table `events`, and the job that loads it."""
+    db.run(EVENTS)
+    create_job(db, *topics, target="events", **options)
+
+
+def ids(db: Database, table: str = "events") -> list[int]:
+    return db.column(f"SELECT id FROM {table} ORDER BY id")
+
+
+def positions(db: Database) -> list[int]:
+    return db.column("SELECT next_offset FROM watermarks ORDER BY topic, partition")
+
+
+def wait_until_blocked(db: Database, other: Database) -> None:
+    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", other.pid), what="a lock wait")
