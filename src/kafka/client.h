@@ -48,6 +48,10 @@ extern MetadataCall *describe_begin(KafkaClient *client, List *names);
 extern KafkaCluster *describe_end(KafkaClient *client, MetadataCall *call, List *names,
 								  int64 started_at);
 
+/* identity.c */
+extern const char *find_replaced_topic(KafkaClient *client, const KafkaCluster *cluster,
+									   List *topics);
+
 /* diagnose.c */
 typedef enum FailureStage
 {

@@ -13,6 +13,10 @@
 
 #define MAX_COMPLAINTS 64
 
+/* librdkafka's log levels are syslog's. */
+#define SYSLOG_ERROR 3
+#define SYSLOG_WARNING 4
+
 static void
 remember(KafkaClient *client, rd_kafka_resp_err_t code, const char *text)
 {
@@ -27,6 +31,35 @@ remember(KafkaClient *client, rd_kafka_resp_err_t code, const char *text)
 	MemoryContextSwitchTo(caller);
 }
 
+/* What an event has to say, or "".  Sets *code if that is a reason for calls to fail. */
+static const char *
+event_text(rd_kafka_event_t *event, rd_kafka_resp_err_t *code)
+{
+	const char *facility;
+	const char *line;
+	int level;
+
+	if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_ERROR)
+	{
+		*code = rd_kafka_event_error(event);
+		return rd_kafka_event_error_string(event);
+	}
+	if (rd_kafka_event_log(event, &facility, &line, &level) != 0)
+		return "";
+
+	/* A broker's failure also comes as an error, unless it merely closed the connection. */
+	if (strcmp(facility, "FAIL") == 0)
+	{
+		if (level <= SYSLOG_ERROR)
+			return "";
+		*code = RD_KAFKA_RESP_ERR__TRANSPORT;
+		return line;
+	}
+
+	/* CONFWARN is about our own presets. */
+	return level <= SYSLOG_WARNING && strcmp(facility, "CONFWARN") != 0 ? line : "";
+}
+
 /* Also passes librdkafka's warnings and errors on to the server log. */
 void
 collect_complaints(KafkaClient *client)
@@ -36,25 +69,12 @@ collect_complaints(KafkaClient *client)
 		rd_kafka_queue_t *queue = rd_kafka_queue_get_main(client->handle->rk);
 		rd_kafka_event_t *event = rd_kafka_queue_poll(queue, 0);
 		rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
-		const char *facility = "";
-		const char *line = "";
-		int level;
 		char text[1024];
 
 		rd_kafka_queue_destroy(queue);
 		if (event == NULL)
 			break;
-		if (rd_kafka_event_log(event, &facility, &line, &level) != 0 &&
-			rd_kafka_event_type(event) == RD_KAFKA_EVENT_ERROR)
-		{
-			code = rd_kafka_event_error(event);
-			line = rd_kafka_event_error_string(event);
-		}
-
-		/* A broker's failure comes twice, and CONFWARN is about our own presets. */
-		if (strcmp(facility, "FAIL") == 0 || strcmp(facility, "CONFWARN") == 0)
-			line = "";
-		strlcpy(text, line, sizeof(text));
+		strlcpy(text, event_text(event, &code), sizeof(text));
 		rd_kafka_event_destroy(event);
 
 		if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)

@@ -7,23 +7,49 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+#include "utils/hsearch.h"
+
 #include "kafka/client.h"
 
 #if HAVE_TOPIC_IDS
-static AdminCall *
-describe_topics(KafkaClient *client, const KafkaCluster *cluster, List *topics)
+/* What this backend has seen of a topic.  Hashes will do: a collision costs one new handle. */
+typedef struct KnownTopic
 {
-	AdminCall *call = client_admin_call(client, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
-	ListCell *cell;
+	uint64 name; /* with the server */
+	uint64 identity;
+	int64 replaced_at; /* on clock_ms, or -1 */
+} KnownTopic;
 
-	call->topics = client_call_alloc(&call->call, list_length(topics) * sizeof(char *));
-	foreach(cell, topics)
-		call->topics[call->ntopics++] =
-			client_call_strdup(&call->call, ((KafkaTopic *) lfirst(cell))->name);
-	client_ask_in_turn(call, cluster);
-	client_start(&call->call);
-	client_await(client, list_make1(call));
-	return call;
+static HTAB *known_topics;
+
+static uint64
+hash_text(const char *string, uint64 seed)
+{
+	return hash_bytes_extended((const unsigned char *) string, (int) strlen(string), seed);
+}
+
+/*
+ * A handle keeps a partition's leader epoch when the topic is replaced, takes
+ * the new topic's lower one for outdated, and then fetches nothing.  So a
+ * handle from before the change is exchanged for a new one.
+ */
+static void
+renew_if_replaced(KafkaClient *client, const KafkaTopic *topic)
+{
+	HASHCTL table = {.keysize = sizeof(uint64), .entrysize = sizeof(KnownTopic)};
+	uint64 name = hash_text(topic->name, client->config.serverid);
+	uint64 identity = hash_text(topic->identity, 0);
+	KnownTopic *known;
+	bool found;
+
+	if (known_topics == NULL)
+		known_topics = hash_create("kafka_source topics", 64, &table, HASH_ELEM | HASH_BLOBS);
+	known = hash_search(known_topics, &name, HASH_ENTER, &found);
+	if (!found || known->identity != identity)
+		*known = (KnownTopic){name, identity, found ? clock_ms() : -1};
+	if (!client->is_new && client->handle->created_at <= known->replaced_at)
+		client_renew(client);
 }
 
 /* A topic whose id is withheld could be another by now, so it must not be read. */
@@ -56,25 +82,41 @@ add_topic_id(const KafkaCluster *cluster, KafkaTopic *topic,
 		topic->identity = psprintf("%s:%016llx%016llx", cluster->id, high, low);
 }
 
-/* librdkafka puts the answers in the order of the questions. */
-static void
+/* Returns why Kafka gave no ids at all, or NULL. */
+static const char *
 add_topic_ids(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 {
-	AdminCall *call = describe_topics(client, cluster, topics);
-	const char *error = client_admin_error(client, call);
+	AdminCall *call = client_admin_call(client, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
 	const rd_kafka_TopicDescription_t **descriptions;
+	const char *error;
 	size_t count;
+	ListCell *cell;
 
+	call->topics = client_call_alloc(&call->call, list_length(topics) * sizeof(char *));
+	foreach(cell, topics)
+		call->topics[call->ntopics++] =
+			client_call_strdup(&call->call, ((KafkaTopic *) lfirst(cell))->name);
+	client_ask_in_turn(call, cluster);
+	client_start(&call->call);
+	client_await(client, list_make1(call));
+	error = client_admin_error(client, call);
 	if (error != NULL)
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("could not get topic ids from Kafka server \"%s\"", client->config.server),
-				errdetail_internal("%s", error),
-				errhint("kafka_source.check_server() tests each broker."));
+		return error;
 
+	/* librdkafka puts the answers in the order of the questions. */
 	descriptions = rd_kafka_DescribeTopics_result_topics(
 		rd_kafka_event_DescribeTopics_result(call->result), &count);
 	for (int i = 0; i < list_length(topics); i++)
 		add_topic_id(cluster, list_nth(topics, i), (size_t) i < count ? descriptions[i] : NULL);
+	foreach(cell, topics)
+		renew_if_replaced(client, lfirst(cell));
+	return NULL;
+}
+#else
+static const char *
+add_topic_ids(KafkaClient *client, const KafkaCluster *cluster, List *topics)
+{
+	return NULL;
 }
 #endif
 
@@ -82,14 +124,39 @@ add_topic_ids(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 void
 kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 {
+	const char *error;
 	ListCell *cell;
 
 	foreach(cell, topics)
 		((KafkaTopic *) lfirst(cell))->identity = psprintf("%s:", cluster->id);
-#if HAVE_TOPIC_IDS
-	if (topics != NIL)
-		add_topic_ids(client, cluster, topics);
-#endif
+	error = topics != NIL ? add_topic_ids(client, cluster, topics) : NULL;
+	if (error != NULL)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("could not get topic ids from Kafka server \"%s\"", client->config.server),
+				errdetail_internal("%s", error),
+				errhint("kafka_source.check_server() tests each broker."));
+}
+
+/* The name of a topic that proves to be another than kafka_identify found, or NULL. */
+const char *
+find_replaced_topic(KafkaClient *client, const KafkaCluster *cluster, List *topics)
+{
+	List *copies = NIL;
+	ListCell *before;
+	ListCell *now;
+
+	foreach(before, topics)
+		copies =
+			lappend(copies, memcpy(palloc(sizeof(KafkaTopic)), lfirst(before), sizeof(KafkaTopic)));
+	(void) add_topic_ids(client, cluster, copies);
+	forboth(before, topics, now, copies)
+	{
+		const KafkaTopic *topic = lfirst(before);
+
+		if (kafka_identity_change(topic->identity, ((KafkaTopic *) lfirst(now))->identity) != NULL)
+			return topic->name;
+	}
+	return NULL;
 }
 
 /* Says how two identities prove to differ, or returns NULL.  Either may be NULL. */

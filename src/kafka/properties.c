@@ -96,7 +96,7 @@ static const char *const presets[][2] = {
 	{"message.max.bytes", "1000"},
 	/* Only the backend's thread may write to the log, and the process's seed is not ours. */
 	{"log.queue", "true"},
-	{"log_level", "4"},
+	{"log_level", "6"}, /* a closed connection is told of only as information */
 	{"log.thread.name", "false"},
 	{"enable.random.seed", "false"},
 };

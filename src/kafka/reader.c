@@ -18,6 +18,7 @@ struct KafkaReader
 	KafkaClient *client;
 	MemoryContextCallback callback;
 	KafkaCluster *cluster;
+	List *topics; /* those whose identity is still to be confirmed at the end */
 	ReadRange *ranges;
 	int nranges;
 	int open_ranges;
@@ -92,7 +93,6 @@ static void
 describe_ranges(KafkaReader *reader, int count)
 {
 	List *names = NIL;
-	List *topics = NIL;
 	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
@@ -108,9 +108,9 @@ describe_ranges(KafkaReader *reader, int count)
 		KafkaTopic *topic = kafka_topic(reader->cluster, lfirst(cell));
 
 		if (topic != NULL && topic->error == NULL)
-			topics = lappend(topics, topic);
+			reader->topics = lappend(reader->topics, topic);
 	}
-	kafka_identify(reader->client, reader->cluster, topics);
+	kafka_identify(reader->client, reader->cluster, reader->topics);
 }
 
 /* Fails a range at once if its partition is not there, or is not the one that was planned. */
@@ -342,6 +342,26 @@ set_timestamp(Message *message, int64 milliseconds)
 }
 
 /*
+ * librdkafka goes on at the same offset in a topic that is replaced while it
+ * reads.  After a failure Kafka is not asked, as that could take another timeout.
+ */
+static void
+confirm_topics(KafkaReader *reader)
+{
+	const char *replaced = NULL;
+
+	if (reader->topics != NIL && !reader->client->spoiled)
+		replaced = find_replaced_topic(reader->client, reader->cluster, reader->topics);
+	reader->topics = NIL;
+	if (replaced != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("topic \"%s\" was deleted and made again while it was read", replaced),
+			errhint(
+				"Roll back what was read. kafka_source.seek() chooses a position in the new log."));
+}
+
+/*
  * Messages come in offset order within a range.  What they point to is valid
  * until reader_release; an array of headers is made in the current context.
  */
@@ -395,7 +415,10 @@ reader_next(KafkaReader *reader, Message *message)
 	}
 
 	if (reader->failures == NIL)
+	{
+		confirm_topics(reader);
 		return READ_END;
+	}
 	message->range = linitial_int(reader->failures);
 	reader->failures = list_delete_first(reader->failures);
 	return READ_FAILURE;

@@ -90,6 +90,7 @@ handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
 
 	rd_kafka_set_log_queue(rk, NULL);
 	handle->rk = rk;
+	handle->created_at = clock_ms();
 	handle->references = 1;
 	handle->sasl_username = username;
 	handle->sasl_password = password;

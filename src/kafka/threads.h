@@ -20,6 +20,7 @@
 typedef struct KafkaHandle
 {
 	rd_kafka_t *rk;
+	int64_t created_at; /* on clock_ms */
 	atomic_int references;
 	atomic_bool fetching; /* a fetcher has its partitions */
 	char *sasl_username;  /* as configured, or empty; see wake_brokers */

@@ -50,14 +50,15 @@ def test_a_cluster_that_hangs_does_not_answer(mock_db, mock):
     assert_fails_at(mock_db, "reachable", "no answer within 500 ms")
 
 
-def test_each_broker_is_tried_at_its_advertised_address(mock_db, mock):
-    mock.down(2)
-    checks = check(mock_db)
+def test_each_broker_is_tried_at_its_advertised_address(bare_db, mock):
+    first, second, _ = mock.bootstrap_servers.split(",")
+    bare_db.create_server("kafka", first)
+    bare_db.run("SET kafka_source.timeout = '2s'")
+    mock.delay(60_000, broker=2)
+    checks = check(bare_db)
     brokers = {"broker 1": True, "broker 2": False, "broker 3": True}
     assert verdicts(checks) == dict.fromkeys(STEPS, True) | brokers
-    address = mock.bootstrap_servers.split(",")[1]
-    assert checks["broker 2"].detail.startswith(f"advertised as {address}: ")
-    assert "Connection refused" in checks["broker 2"].detail
+    assert checks["broker 2"].detail.startswith(f"advertised as {second}: no answer within 2000 ms")
 
 
 @pytest.mark.parametrize(

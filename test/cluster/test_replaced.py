@@ -66,6 +66,14 @@ def test_a_unit_of_the_old_topic_does_not_read_the_new(db, kafka, topic):
     assert error.diag.message_detail == "the topic was deleted and made again"
 
 
+@NEEDS_TOPIC_IDS
+def test_a_topic_made_again_during_a_read_fails_the_read(db, kafka, topic):
+    db.run("BEGIN; DECLARE c CURSOR FOR SELECT read_range('kafka', %s, 0, 0, 5)", topic)
+    db.run("FETCH 5 FROM c")
+    make_again(kafka, topic, 5)
+    assert "made again while it was read" in db.error("FETCH 1 FROM c").diag.message_primary
+
+
 @pytest.mark.parametrize("count", [3, 8])
 def test_a_server_that_leads_to_another_cluster_is_held(db, mock, topic, count):
     mock.create_topic(name=topic)

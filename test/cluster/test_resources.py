@@ -11,7 +11,7 @@ from harness import Build, Message, wait_until
 MB = 1024 * 1024
 # AddressSanitizer keeps freed memory aside, so under it sizes say nothing.
 MEASURES_MEMORY = not Build.from_environment().sanitize
-MEMORY_BEYOND_THE_BUDGET = 16 * MB
+MEMORY_BEYOND_THE_BUDGET = 8 * MB
 EXIT_DEADLINE = 2
 
 
@@ -20,10 +20,9 @@ def memory(pid, field):
     return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) * 1024
 
 
-def threads_and_descriptors(pid):
-    """The size of /proc/PID/fd is the count, which takes no right to list it."""
-    descriptors = os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
-    return len(os.listdir(f"/proc/{pid}/task")), descriptors
+def descriptors(pid):
+    """From Linux 6.2 on the folder's size is the count, which takes no right to list it."""
+    return os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def twelve_calls(db, topic):
@@ -56,23 +55,24 @@ def test_2000_calls_leave_threads_descriptors_and_memory_flat(mock_db, mock):
     for partition in range(3):
         mock.produce(topic, ["x" * 100] * 2000, partition)
     mock_db.run("SELECT create_job('shop', 'kafka', %s)", [topic])
+    # The backend, librdkafka's two threads, and one for each broker.
+    threads = 3 + len(mock.brokers)
 
     def usage_after(rounds):
-        """With one client in the cache, which has talked to every broker."""
+        """Descriptors and memory, once no threads are left but those of one cached client."""
         for _ in range(rounds):
             twelve_calls(mock_db, topic)
         mock_db.run("SELECT work_units('shop')")
-        if rounds:
-            wait_until(lambda: all(map(int.__le__, threads_and_descriptors(mock_db.pid), limits)))
-        return memory(mock_db.pid, "RssAnon")
+        tasks = f"/proc/{mock_db.pid}/task"
+        wait_until(lambda: len(os.listdir(tasks)) <= threads, what=f"{threads} threads")
+        return descriptors(mock_db.pid), memory(mock_db.pid, "RssAnon")
 
-    usage_after(0)
-    threads, descriptors = threads_and_descriptors(mock_db.pid)
-    # librdkafka may or may not have connected to each bootstrap address.
-    limits = (threads, descriptors + len(mock.brokers))
-    early = usage_after(42)
-    late = usage_after(125)
-    print(f"{limits=}, {early / MB:.1f} MB after 504 calls, {late / MB:.1f} MB after 2,004")
+    early_descriptors, early = usage_after(42)
+    late_descriptors, late = usage_after(125)
+    print(f"after 504 calls: {early_descriptors} descriptors, {early / MB:.1f} MB")
+    print(f"after 2,004 calls: {late_descriptors} descriptors, {late / MB:.1f} MB")
+    # librdkafka connects to a broker only when it has something to ask.
+    assert late_descriptors <= early_descriptors + len(mock.brokers)
     assert not MEASURES_MEMORY or late - early < 8 * MB
 
 
