@@ -1,7 +1,7 @@
 -- Names of roles, servers, tables and functions are stored as text, so that they survive dump and
 -- restore.  Only the extension's functions write to these tables.  A job's rows are kept
--- consistent by its lock (src/catalog/jobs.c); only watermarks, which superusers may import, also
--- pays for a foreign key.
+-- consistent by its lock (src/catalog/jobs.c).  There are no foreign keys, since a parallel
+-- pg_restore fills an extension's tables in any order.
 
 CREATE TABLE kafka_source.jobs (
     job text COLLATE "C" PRIMARY KEY,
@@ -18,7 +18,7 @@ CREATE TABLE kafka_source.jobs (
 COMMENT ON TABLE kafka_source.jobs IS 'what to load, from where and how';
 
 CREATE TABLE kafka_source.watermarks (
-    job text COLLATE "C" NOT NULL REFERENCES kafka_source.jobs ON DELETE CASCADE,
+    job text COLLATE "C" NOT NULL,
     topic text COLLATE "C" NOT NULL,
     partition integer NOT NULL CHECK (partition >= 0),
     next_offset bigint NOT NULL CHECK (next_offset >= 0),

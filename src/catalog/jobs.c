@@ -248,7 +248,8 @@ job_delete(const Job *job)
 	static CatalogQuery query = {"WITH a AS (DELETE FROM kafka_source.work_queue WHERE job = $1),"
 								 " b AS (DELETE FROM kafka_source.ledger WHERE job = $1),"
 								 " c AS (DELETE FROM kafka_source.runs WHERE job = $1),"
-								 " d AS (DELETE FROM kafka_source.dead_letters WHERE job = $1)"
+								 " d AS (DELETE FROM kafka_source.dead_letters WHERE job = $1),"
+								 " e AS (DELETE FROM kafka_source.watermarks WHERE job = $1)"
 								 " DELETE FROM kafka_source.jobs WHERE job = $1"};
 	Row params = job_params(job->name);
 

@@ -179,13 +179,17 @@ watermarks_fetch(const char *job, Watermarks wanted, bool lock)
 	}
 }
 
-/* Adds rows where there are none, so that there is something to lock. */
+/*
+ * Adds rows where there are none, so that there is something to lock.  The lock
+ * on the job's row fails if the job was dropped since the transaction's snapshot.
+ */
 void
 watermarks_create(const char *job, Watermarks first_positions)
 {
 	static CatalogQuery query = {
 		"INSERT INTO kafka_source.watermarks (job, topic, partition, next_offset, epoch)"
-		" SELECT $1, * FROM unnest($2, $3, $4, $5) ON CONFLICT DO NOTHING"};
+		" SELECT (SELECT job FROM kafka_source.jobs WHERE job = $1 FOR KEY SHARE), *"
+		" FROM unnest($2, $3, $4, $5) ON CONFLICT DO NOTHING"};
 
 	query_with(&query, job, first_positions, position_row);
 }

@@ -117,6 +117,15 @@ def test_a_unit_from_before_forget_topic_is_stale(db, topic):
     assert job.ledger() == [("loaded", 0, 120), ("rewound", 0, 120), ("loaded", 0, 120)]
 
 
+def test_an_old_snapshot_leaves_no_watermark_for_a_job_that_was_dropped(db, topic):
+    job = Job(db, topic)
+    other = db.connect()
+    other.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    (unit,) = job.units()
+    db.run("SELECT drop_job('shop')")
+    assert other.error(ADVANCE, unit).sqlstate == "40001"
+
+
 def test_the_number_of_statements_does_not_grow_with_the_units(db):
     Job(db, "orders")
     db.run(
