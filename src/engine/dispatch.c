@@ -60,9 +60,13 @@ leave_to_queue(Survey *survey, SurveyPartition *partition, Units queued, bool ma
 	for (int i = 0; i < queued.count; i++)
 	{
 		const Step *step = &queued.items[i].step;
+		Staleness staleness = watermark_check(&partition->stored.position, step);
 
-		/* A stale unit will be discarded, and stands in nobody's way. */
-		if (watermark_check(&partition->stored.position, step) != STEP_FRESH)
+		/*
+		 * A stale unit will be discarded, and stands in nobody's way.  But of one
+		 * that is partly done, a run may have just put the rest back in the queue.
+		 */
+		if (staleness == STEP_DONE || staleness == STEP_OTHER_EPOCH)
 			continue;
 		survey->partial = true;
 		partition->omitted |= !may_share || !continues(decision, step);

@@ -50,6 +50,18 @@ def test_with_split_only_the_new_offsets_of_a_queued_partition_are_queued(db, ka
     ) == [(0, 3), (3, 4)]
 
 
+@pytest.mark.parametrize("split", [False, True])
+def test_the_rest_of_a_half_done_unit_is_not_queued_twice(db, topic, split):
+    """A planner sees this if a run commits between its look at the queue and at the watermarks."""
+    alter_job(db, split=split)
+    db.run(
+        "INSERT INTO watermarks (job, topic, partition, next_offset, epoch)"
+        " SELECT job, %s, 0, 1, epoch FROM jobs",
+        topic,
+    )
+    assert db.value(ENQUEUE) == 0
+
+
 @pytest.mark.parametrize("replication_role", ["origin", "replica"])
 def test_commit_advances_a_claim(db, topic, replication_role):
     db.run(f"SET session_replication_role = {replication_role}")
