@@ -74,7 +74,7 @@ def test_entries_are_replaced_and_removed_with_their_job(start, home):
     assert cron.rows(ENTRIES) == others
 
     db.run("SELECT create_job('depot', 'kafka', '{orders}', target => 'events')")
-    db.run(f"{SCHEDULE}, schedule('depot', '0 0 1 1 *')")
+    db.run(f"{SCHEDULE}; SELECT schedule('depot', '0 0 1 1 *')")
     db.run("SELECT drop_job('depot')")
     assert cron.rows(ENTRIES) == [*others, entry]
     db.run("DROP EXTENSION kafka_source CASCADE")
