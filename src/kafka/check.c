@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "common/words.h"
 #include "kafka/client.h"
 #include "kafka/properties.h"
 
@@ -27,9 +26,8 @@ failure_detail(Diagnosis diagnosis)
 static List *
 check_steps(const KafkaConfig *config, const Diagnosis *failure)
 {
-	const char *protocol = properties_get(config, "security.protocol");
-	bool tls = protocol != NULL && strstr(folded(protocol), "ssl") != NULL;
-	bool sasl = protocol != NULL && strstr(folded(protocol), "sasl") != NULL;
+	bool tls = properties_use(config, "ssl");
+	bool sasl = properties_use(config, "sasl");
 	const char *const steps[][2] = {
 		[FAILED_TO_REACH] = {"reachable", properties_get(config, "bootstrap.servers")},
 		[FAILED_TLS] = {"tls", tls ? "the handshake succeeded" : "not in use"},

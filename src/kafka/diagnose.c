@@ -12,6 +12,7 @@
 #include "kafka/properties.h"
 
 #define MAX_COMPLAINTS 64
+#define YOUNG_CONNECTION_MS 2000
 
 /* librdkafka's log levels are syslog's. */
 #define SYSLOG_ERROR 3
@@ -103,15 +104,30 @@ authentication_hint(const KafkaConfig *config)
 	return "Check sasl_mechanism, and the credentials in the user mapping.";
 }
 
+/* A listener that wants SASL hangs up on the first request of a client without it. */
+static bool
+may_lack_sasl(const KafkaConfig *config, const char *text)
+{
+	const char *age = strstr(text, "(after ");
+
+	return !properties_use(config, "sasl") && strstr(text, "Disconnected") != NULL &&
+		   strstr(text, "in state UP") != NULL && age != NULL &&
+		   strtol(age + strlen("(after "), NULL, 10) < YOUNG_CONNECTION_MS;
+}
+
 static Diagnosis
 classify(const KafkaConfig *config, const Complaint *complaint)
 {
 	const char *text = complaint->text;
 
-	if (complaint->code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
-		strstr(text, "might require SASL") != NULL)
+	if (complaint->code == RD_KAFKA_RESP_ERR__AUTHENTICATION)
 		return (Diagnosis){FAILED_TO_AUTHENTICATE, psprintf("authentication failed: %s", text),
 						   authentication_hint(config)};
+	if (may_lack_sasl(config, text))
+		return (Diagnosis){
+			FAILED_TO_AUTHENTICATE,
+			psprintf("the broker hung up at once, and might require SASL: %s", text),
+			"Check that security_protocol matches the listener, and that the broker is up."};
 	if (complaint->code == RD_KAFKA_RESP_ERR__SSL || strstr(text, "SSL routines") != NULL ||
 		strstr(text, "state SSL_HANDSHAKE") != NULL)
 		return (Diagnosis){FAILED_TLS, psprintf("TLS failed: %s", text),

@@ -355,6 +355,31 @@ make_lanes(Pump *pump)
 	qsort(pump->lanes, (size_t) pump->nlanes, sizeof(Lane), compare_lanes);
 }
 
+static void
+read_lanes(Pump *pump)
+{
+	KafkaCall *call = &pump->fetcher->call;
+
+	make_lanes(pump);
+	while (pump->open_ranges > 0 && !pump->out_of_memory && !call->abandoned)
+	{
+		if (pump->lanes_changed)
+			steer_lanes(pump);
+		wait_for_room(pump);
+		pump->brokers_woken = false;
+		if (!pump->lanes_changed && !call->abandoned)
+			rd_kafka_consume_callback_queue(pump->queue, POLL_MS, on_message, pump);
+		publish(pump);
+	}
+
+	for (int i = 0; i < pump->nlanes; i++)
+	{
+		stop_lane(&pump->lanes[i]);
+		if (pump->lanes[i].topic != NULL)
+			rd_kafka_topic_destroy(pump->lanes[i].topic);
+	}
+}
+
 /* If this returns before it has ended every range, it ran out of memory. */
 static void
 fetcher_run(KafkaCall *call)
@@ -367,24 +392,7 @@ fetcher_run(KafkaCall *call)
 				 .lanes_changed = true};
 
 	if (pump.lanes != NULL)
-		make_lanes(&pump);
-	while (pump.lanes != NULL && pump.open_ranges > 0 && !pump.out_of_memory && !call->abandoned)
-	{
-		if (pump.lanes_changed)
-			steer_lanes(&pump);
-		wait_for_room(&pump);
-		pump.brokers_woken = false;
-		if (!pump.lanes_changed && !call->abandoned)
-			rd_kafka_consume_callback_queue(pump.queue, POLL_MS, on_message, &pump);
-		publish(&pump);
-	}
-
-	for (int i = 0; i < pump.nlanes; i++)
-	{
-		stop_lane(&pump.lanes[i]);
-		if (pump.lanes[i].topic != NULL)
-			rd_kafka_topic_destroy(pump.lanes[i].topic);
-	}
+		read_lanes(&pump);
 	rd_kafka_queue_destroy(pump.queue);
 	free(pump.lanes);
 	call->handle->fetching = false;

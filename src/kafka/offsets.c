@@ -146,7 +146,7 @@ ask_all_leaders(KafkaClient *client, List *partitions, const Query *query)
 			partition->error = leader_failure(client, partition);
 		if (partition->error != NULL)
 			continue;
-		if (partition->leader_id != leader)
+		if (shares == NIL || partition->leader_id != leader)
 			shares = lappend(shares, NIL);
 		leader = partition->leader_id;
 		llast(shares) = lappend(llast(shares), partition);

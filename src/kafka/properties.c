@@ -284,6 +284,15 @@ properties_get(const KafkaConfig *config, const char *name)
 	return find_value(config->options, name);
 }
 
+/* Whether security.protocol includes a layer, "ssl" or "sasl". */
+bool
+properties_use(const KafkaConfig *config, const char *layer)
+{
+	const char *protocol = properties_get(config, "security.protocol");
+
+	return protocol != NULL && strstr(folded(protocol), layer) != NULL;
+}
+
 static List *
 add_setting(List *settings, const char *name, const char *value)
 {
@@ -317,10 +326,7 @@ add_memory_settings(List *settings, int budget_kb)
 static void
 require_mechanism(const KafkaConfig *config)
 {
-	const char *protocol = properties_get(config, "security.protocol");
-
-	if (protocol != NULL && strncmp(folded(protocol), "sasl", strlen("sasl")) == 0 &&
-		properties_get(config, "sasl.mechanism") == NULL)
+	if (properties_use(config, "sasl") && properties_get(config, "sasl.mechanism") == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
 			errmsg("server \"%s\" uses SASL but names no mechanism", config->server),
