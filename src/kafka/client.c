@@ -342,7 +342,10 @@ client_admin_error(KafkaClient *client, AdminCall *call)
 
 	client->open_requests--;
 	if (answered && rd_kafka_event_error(call->result) == RD_KAFKA_RESP_ERR_NO_ERROR)
+	{
+		client->spoiled |= call->left_open;
 		return NULL;
+	}
 	client->spoiled = true;
 	if (!answered || is_connection_error(rd_kafka_event_error(call->result)))
 		return diagnose(client, NULL).cause;

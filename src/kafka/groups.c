@@ -86,10 +86,19 @@ count_members(KafkaClient *client, const KafkaCluster *cluster, const char *grou
 int
 kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *group)
 {
-	AdminCall *call = group_call(client, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, group);
 	const rd_kafka_topic_partition_list_t *list = NULL;
+	AdminCall *call;
 	const char *error;
 
+	/*
+	 * If the coordinator has moved, librdkafka tells the handle's own group, and
+	 * crashes if there is none.  So this takes a handle with one, for once.
+	 */
+	client->config.group = *group != '\0' ? group : "kafka_source";
+	client->spoiled = true;
+	client_renew(client);
+
+	call = group_call(client, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, group);
 	client_start(&call->call);
 	client_await(client, list_make1(call));
 	error = group_partitions(client, call, &list);

@@ -22,6 +22,7 @@ typedef struct KafkaConfig
 	int timeout_ms;
 	int fetch_memory_kb;
 	const char *only_broker; /* if set, replaces bootstrap_servers */
+	const char *group;		 /* if set, the group.id; the group is never joined */
 } KafkaConfig;
 
 /*

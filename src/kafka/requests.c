@@ -9,6 +9,8 @@
 /* How long a broker has to answer before the request is repeated, or put to another. */
 #define PATIENCE_MS 500
 #define RETRY_PAUSE_MS 20
+#define COORDINATOR_PAUSE_MS 100
+#define MAX_OPEN_REQUESTS 20
 
 /*
  * When a request for a group times out, librdkafka goes on looking for the
@@ -207,7 +209,20 @@ is_answer(const AdminCall *self, rd_kafka_event_t *event)
 	return count == 1 && rd_kafka_ConsumerGroupDescription_error(groups[0]) == NULL;
 }
 
-/* Of brokers that are asked in turn, one that is slow or fails is joined by the next. */
+/* As when a group is the cluster's first, and the topic for offsets is only being made. */
+static bool
+is_coordinator_starting(rd_kafka_resp_err_t error)
+{
+	return error == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE ||
+		   error == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS ||
+		   error == RD_KAFKA_RESP_ERR_NOT_COORDINATOR;
+}
+
+/*
+ * Of brokers that are asked in turn, one that is slow or fails is joined by the
+ * next.  A coordinator is asked again, since librdkafka gives up looking for
+ * one after a few tries, and does not say so.
+ */
 void
 admin_run(KafkaCall *call)
 {
@@ -215,23 +230,23 @@ admin_run(KafkaCall *call)
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(call->handle->rk);
 	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(call->handle->rk, self->op);
 	int64_t deadline = clock_ms() + call->timeout_ms;
-	int limit = self->nbrokers > 0 ? self->nbrokers : 1;
+	bool in_turn = self->nbrokers > 0;
 	int sent = 0;
-	int failed = 0;
+	int received = 0;
 	char error[256];
 
 	rd_kafka_AdminOptions_set_request_timeout(options, ADMIN_REQUEST_TIMEOUT_MS, error,
 											  sizeof(error));
-	while (failed < limit && !call->abandoned)
+	while (!call->abandoned)
 	{
 		int wait = (int) (deadline - clock_ms());
 		rd_kafka_event_t *event;
 
 		if (wait <= 0)
 			break;
-		if (sent < limit)
+		if (sent < (in_turn ? self->nbrokers : received + MAX_OPEN_REQUESTS))
 		{
-			if (self->nbrokers > 0)
+			if (in_turn)
 				rd_kafka_AdminOptions_set_broker(options, self->brokers[sent], error,
 												 sizeof(error));
 			send_admin(self, options, queue);
@@ -240,13 +255,17 @@ admin_run(KafkaCall *call)
 		event = rd_kafka_queue_poll(queue, wait < PATIENCE_MS ? wait : PATIENCE_MS);
 		if (event == NULL)
 			continue;
+		received++;
 		if (self->result != NULL)
 			rd_kafka_event_destroy(self->result);
 		self->result = event;
-		if (is_answer(self, event))
+		if (in_turn ? is_answer(self, event) || received == self->nbrokers
+					: !is_coordinator_starting(rd_kafka_event_error(event)))
 			break;
-		failed++;
+		if (!in_turn)
+			poll(NULL, 0, COORDINATOR_PAUSE_MS);
 	}
+	self->left_open = !in_turn && received < sent;
 	rd_kafka_AdminOptions_destroy(options);
 	rd_kafka_queue_destroy(queue);
 }

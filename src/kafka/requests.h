@@ -68,6 +68,7 @@ typedef struct AdminCall
 	int nbrokers;
 
 	rd_kafka_event_t *result; /* NULL if there was no answer in time */
+	bool left_open;			  /* a repeat of the request still waits for the coordinator */
 } AdminCall;
 
 extern void admin_run(KafkaCall *call);

@@ -101,6 +101,22 @@ def test_a_refusal_costs_only_a_warning(mock_db, mock, mock_topic, request_name,
     assert mock.group_offsets("mirror", mock_topic) == {0: 4}
 
 
+@pytest.mark.parametrize(
+    ("request_name", "error"),
+    [
+        ("FindCoordinator", KafkaError.COORDINATOR_NOT_AVAILABLE),
+        ("OffsetFetch", KafkaError.COORDINATOR_LOAD_IN_PROGRESS),
+        ("OffsetFetch", KafkaError.NOT_COORDINATOR),
+    ],
+)
+def test_a_coordinator_that_is_starting_is_asked_again(
+    mock_db, mock, mock_topic, request_name, error
+):
+    mock.fail(request_name, *[error] * 5)
+    answer = mock_db.error("SELECT seek('shop', 'group:mirror')").diag.message_primary
+    assert answer.startswith('consumer group "mirror" has no offsets')
+
+
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_a_coordinator_may_come_back_after_its_request_was_given_up(
     mock_db, mock, mock_topic, cancelled
