@@ -14,7 +14,7 @@ PG_CPPFLAGS += -isystem $(RDKAFKA_PREFIX)/include
 SHLIB_LINK += -L$(RDKAFKA_PREFIX)/lib -Wl,-rpath,$(RDKAFKA_PREFIX)/lib
 endif
 PG_CPPFLAGS += -I$(TOP)/src
-PG_CFLAGS += -pthread
+PG_CFLAGS += -pthread -fno-semantic-interposition
 SHLIB_LINK += -lrdkafka -lm -pthread -Wl,-Bsymbolic
 
 # Nothing here gains from being inlined by the JIT, and bitcode would need clang.

@@ -37,8 +37,6 @@
 #define insert_index_tuples(info, slot, estate)                                                    \
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
 #define raise_json_error(error, lex) json_errsave_error(error, lex, NULL)
-typedef JsonParseErrorType JsonActionResult;
-#define JSON_ACTION_DONE JSON_SUCCESS
 #else
 #define server_aclcheck(oid, role, mode) pg_foreign_server_aclcheck(oid, role, mode)
 #define function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
@@ -47,8 +45,6 @@ typedef JsonParseErrorType JsonActionResult;
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
 #define raise_json_error(error, lex) json_ereport_error(error, lex)
 #define check_can_set_role(member, role) check_is_member_of_role(member, role)
-typedef void JsonActionResult;
-#define JSON_ACTION_DONE
 #endif
 
 #if PG_VERSION_NUM >= 170000

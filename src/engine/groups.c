@@ -7,10 +7,25 @@
 #include <math.h>
 
 #include "access/htup_details.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/hsearch.h"
 
 #include "core/host.h"
 #include "engine/plan.h"
+
+typedef struct SeenTopic
+{
+	const char *name;
+	int number; /* in the order of the input */
+} SeenTopic;
+
+typedef struct SortKey
+{
+	int topic; /* its rank by name */
+	int32 partition;
+	const WorkUnit *unit;
+} SortKey;
 
 PackOptions
 job_pack_options(const Job *job)
@@ -35,27 +50,86 @@ compare_images(const WorkUnit *a, const WorkUnit *b, TupleDesc desc)
 	return order;
 }
 
+static uint32
+hash_topic(const void *key, Size size)
+{
+	const char *topic = *(const char *const *) key;
+
+	return hash_bytes((const unsigned char *) topic, (int) strlen(topic));
+}
+
+static int
+match_topics(const void *a, const void *b, Size size)
+{
+	return pg_qsort_strcmp(a, b);
+}
+
+static int
+compare_topics(const ListCell *a, const ListCell *b)
+{
+	return pg_qsort_strcmp(lfirst(a), lfirst(b));
+}
+
+/* Ranks the topics first, so that the sort need not chase pointers to their names. */
+static SortKey *
+sort_keys(Units units)
+{
+	HASHCTL table = {.keysize = sizeof(char *),
+					 .entrysize = sizeof(SeenTopic),
+					 .hash = hash_topic,
+					 .match = match_topics,
+					 .hcxt = CurrentMemoryContext};
+	HTAB *seen = hash_create("kafka_source topics", 64, &table,
+							 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	SortKey *keys = host_alloc(units.count, sizeof(SortKey));
+	List *topics = NIL;
+	int *rank_of;
+
+	for (int i = 0; i < units.count; i++)
+	{
+		const WorkUnit *unit = &units.items[i];
+		bool found;
+		SeenTopic *topic = hash_search(seen, &unit->topic, HASH_ENTER, &found);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!found)
+		{
+			topic->number = list_length(topics);
+			topics = lappend(topics, topic);
+		}
+		keys[i] = (SortKey){topic->number, unit->partition, unit};
+	}
+	rank_of = palloc(list_length(topics) * sizeof(int));
+	list_sort(topics, compare_topics);
+	for (int rank = 0; rank < list_length(topics); rank++)
+		rank_of[((SeenTopic *) list_nth(topics, rank))->number] = rank;
+	for (int i = 0; i < units.count; i++)
+		keys[i].topic = rank_of[keys[i].topic];
+	return keys;
+}
+
 /* A total order, so that the order of the input cannot change the answer. */
 static int
 compare_for_packing(const void *left, const void *right, void *desc)
 {
-	const WorkUnit *a = *(WorkUnit *const *) left;
-	const WorkUnit *b = *(WorkUnit *const *) right;
-	int order = compare_partition_keys(a->topic, a->partition, b->topic, b->partition);
+	const SortKey *a = left;
+	const SortKey *b = right;
 
 	CHECK_FOR_INTERRUPTS();
-	if (order != 0)
-		return order;
-	if (a->step.range.low != b->step.range.low)
-		return a->step.range.low < b->step.range.low ? -1 : 1;
-	return compare_images(a, b, desc);
+	if (a->topic != b->topic)
+		return a->topic < b->topic ? -1 : 1;
+	if (a->partition != b->partition)
+		return a->partition < b->partition ? -1 : 1;
+	if (a->unit->step.range.low != b->unit->step.range.low)
+		return a->unit->step.range.low < b->unit->step.range.low ? -1 : 1;
+	return compare_images(a->unit, b->unit, desc);
 }
 
 /* Groups are numbered from 1, heaviest first, and their units are in order. */
 List *
 pack_groups(Units units, const PackOptions *options)
 {
-	WorkUnit **sorted = host_alloc(units.count, sizeof(WorkUnit *));
+	SortKey *sorted = sort_keys(units);
 	PackUnit *input = host_alloc(units.count, sizeof(PackUnit));
 	WorkGroup *group = NULL;
 	List *groups = NIL;
@@ -67,19 +141,17 @@ pack_groups(Units units, const PackOptions *options)
 				errmsg("the sizes of the work units add up to more than float8 holds"),
 				errhint("Use a smaller unit of size."));
 
+	qsort_arg(sorted, units.count, sizeof(SortKey), compare_for_packing, unit_descriptor());
 	for (int i = 0; i < units.count; i++)
-		sorted[i] = &units.items[i];
-	qsort_arg(sorted, units.count, sizeof(WorkUnit *), compare_for_packing, unit_descriptor());
-	for (int i = 0, topic = 0; i < units.count; i++)
 	{
-		const WorkUnit *unit = sorted[i];
+		const WorkUnit *unit = sorted[i].unit;
 
 		CHECK_FOR_INTERRUPTS();
-		topic += i > 0 && strcmp(unit->topic, sorted[i - 1]->topic) != 0;
+
 		input[i] = (PackUnit){.low = unit->step.range.low,
 							  .high = unit->step.range.high,
 							  .size = unit->size,
-							  .topic = topic,
+							  .topic = sorted[i].topic,
 							  .splittable = !unit->ordered &&
 											!(unit->step.start >= 0 && step_rewinds(&unit->step))};
 	}
@@ -98,7 +170,7 @@ pack_groups(Units units, const PackOptions *options)
 			*group = (WorkGroup){slice->group + 1, {unit, 0}};
 			groups = lappend(groups, group);
 		}
-		*unit = *sorted[slice->unit];
+		*unit = *sorted[slice->unit].unit;
 		unit->step.range = (OffsetRange){slice->low, slice->high};
 		unit->size = slice->size;
 		group->units.count++;

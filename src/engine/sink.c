@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+
 #include "catalog/dead_letters.h"
 #include "catalog/names.h"
 #include "common/attempt.h"
@@ -37,6 +39,18 @@ sink_open(const Job *job, const char *topic, bool isolate_writes, bool is_replay
 	*sink = (Sink){job, topic, options, loader_open(&spec),
 				   spec.upsert && dead_letters_exist(job->name, topic)};
 	return sink;
+}
+
+/* Locks the table, so that the answer holds until it is loaded. */
+bool
+sink_wants_headers(const Job *job, const char *topic)
+{
+	Options options = job_topic_options(job, topic);
+	Oid table = InvalidOid;
+
+	if (options.target != NULL && options.on_bad_message == BAD_MESSAGE_ERROR)
+		table = RangeVarGetRelid(table_for_topic(options.target, topic), AccessShareLock, true);
+	return !OidIsValid(table) || table_wants_headers(table);
 }
 
 char *

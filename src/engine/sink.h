@@ -21,6 +21,7 @@ typedef struct Sink
 
 /* sink.c */
 extern Sink *sink_open(const Job *job, const char *topic, bool isolate_writes, bool is_replay);
+extern bool sink_wants_headers(const Job *job, const char *topic);
 extern void sink_load(Sink *sink, const Message *messages, int count, Verdict *verdicts);
 extern void sink_supersede(Sink *sink, const Message *messages, int count, const Verdict *verdicts);
 extern char *rejection_reason(const Verdict *verdict);

@@ -157,6 +157,7 @@ transfer_to_tables(const Job *job, Units units, UnitOutcome **outcomes, bool car
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Transfer *transfer = palloc0(sizeof(Transfer));
 	KafkaClient *client = connect_job(job);
+	bool with_headers = false;
 
 	transfer->job = job;
 	transfer->units = units;
@@ -175,10 +176,12 @@ transfer_to_tables(const Job *job, Units units, UnitOutcome **outcomes, bool car
 		bool same_topic = i > 0 && strcmp(units.items[i].topic, units.items[i - 1].topic) == 0;
 
 		transfer->topic_of[i] = same_topic ? transfer->topic_of[i - 1] : i;
+		if (!same_topic && !with_headers)
+			with_headers = sink_wants_headers(job, units.items[i].topic);
 		outcomes[i]->amounts.messages = outcomes[i]->amounts.bytes = 0;
 	}
 
-	transfer->reader = reader_open(client, transfer->ranges, units.count, true);
+	transfer->reader = reader_open(client, transfer->ranges, units.count, with_headers);
 	MemoryContextSwitchTo(transfer->batch_context);
 	pump_messages(transfer);
 

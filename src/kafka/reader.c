@@ -13,6 +13,10 @@
 #include "kafka/properties.h"
 #include "kafka/reader.h"
 
+#define CACHE_LINE 64
+#define PREFETCH_FROM 1024
+#define PREFETCH_TO 1280
+
 struct KafkaReader
 {
 	KafkaClient *client;
@@ -291,6 +295,16 @@ next_chunk(KafkaReader *reader)
 	}
 }
 
+/* Another core wrote the chunk, and each record's place is known only from the one before. */
+static inline void
+prefetch_records(const KafkaReader *reader)
+{
+	size_t end = Min(reader->cursor + PREFETCH_TO, reader->chunk->used);
+
+	for (size_t at = reader->cursor + PREFETCH_FROM; at < end; at += CACHE_LINE)
+		__builtin_prefetch(reader->chunk->records + at);
+}
+
 /* Turns the field at *place into a bytea where it lies, and steps over it. */
 static inline bytea *
 take_field(char **place)
@@ -381,6 +395,7 @@ reader_next(KafkaReader *reader, Message *message)
 		}
 		record = (FetchRecord *) (reader->chunk->records + reader->cursor);
 		reader->cursor += record->size;
+		prefetch_records(reader);
 		message->range = reader->range_of[record->range];
 		range = &reader->ranges[message->range];
 		if (range->ended)

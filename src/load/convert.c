@@ -141,13 +141,13 @@ add_elements(ArrayBuilder *builder, JsonSpan array, int depth)
 		uneven_array();
 	builder->dims[depth] = members.count;
 	if (builder->ndims == 0 &&
-		!(nests && members.count > 0 && members.items[0].value.type == JSON_TOKEN_ARRAY_START))
+		!(nests && members.count > 0 && members.items[0].value.kind == SPAN_ARRAY))
 		builder->ndims = depth + 1;
 
 	for (int i = 0; i < members.count; i++)
 	{
 		JsonSpan value = members.items[i].value;
-		bool is_array = nests && value.type == JSON_TOKEN_ARRAY_START;
+		bool is_array = nests && value.kind == SPAN_ARRAY;
 		NullableDatum datum;
 
 		if (is_array == (builder->ndims == depth + 1))
@@ -256,20 +256,19 @@ convert_json(Converter *converter, JsonSpan value)
 {
 	Datum result;
 
-	if (value.type == JSON_TOKEN_NULL)
+	if (value.kind == SPAN_NULL)
 		return convert_ready(converter, (Datum) 0, true);
 
-	if (converter->kind == CONVERT_BOOLEAN &&
-		(value.type == JSON_TOKEN_TRUE || value.type == JSON_TOKEN_FALSE))
-		result = BoolGetDatum(value.type == JSON_TOKEN_TRUE);
+	if (converter->kind == CONVERT_BOOLEAN && (value.kind == SPAN_TRUE || value.kind == SPAN_FALSE))
+		result = BoolGetDatum(value.kind == SPAN_TRUE);
 	else if (converter->kind == CONVERT_JSON)
 		result = scalar_from_text(converter, value.text, false);
-	else if (converter->kind == CONVERT_ARRAY && value.type == JSON_TOKEN_ARRAY_START)
+	else if (converter->kind == CONVERT_ARRAY && value.kind == SPAN_ARRAY)
 		result = array_from_json(converter, value);
-	else if (converter->kind == CONVERT_COMPOSITE && value.type == JSON_TOKEN_OBJECT_START)
+	else if (converter->kind == CONVERT_COMPOSITE && value.kind == SPAN_OBJECT)
 		result = row_from_json(converter, value);
 	else
-		result = value_from_text(converter, json_contents(value), value.type == JSON_TOKEN_NUMBER);
+		result = value_from_text(converter, json_contents(value), value.kind == SPAN_NUMBER);
 	return convert_ready(converter, result, false);
 }
 

@@ -1,26 +1,17 @@
 /*
  * json_scan.c
- *	  Finds the members of a JSON object or array, without copying them.
- *
- * PostgreSQL's parser does the work.  It is told not to unescape strings, which
- * keeps it from allocating anything, and its position gives each member's place.
+ *	  Reads a message's bytes as text and as JSON, and raises what is wrong with them.
  */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
-#include "parser/scansup.h"
 
 #include "common/message.h"
 #include "load/json_scan.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-typedef struct Scanner
-{
-	JsonLexContext *lex;
-	JsonMembers *members;
-	const char *rest; /* where the member before this one ended */
-} Scanner;
+#define FIRST_CAPACITY 16
 
 static Text
 decoded(const char *data, int length)
@@ -51,14 +42,9 @@ json_document(const bytea *bytes)
 static Text
 unescaped(Text quoted)
 {
-	JsonLexContext *lex;
-	JsonParseErrorType error;
+	JsonLexContext *lex = new_json_lexer(quoted.data, quoted.length, true);
+	JsonParseErrorType error = json_lex(lex);
 
-	if (memchr(quoted.data, '\\', quoted.length) == NULL)
-		return (Text){quoted.data + 1, quoted.length - 2};
-
-	lex = new_json_lexer(quoted.data, quoted.length, true);
-	error = json_lex(lex);
 	if (error != JSON_SUCCESS)
 		raise_json_error(error, lex);
 	return (Text){lex->strval->data, lex->strval->len};
@@ -68,143 +54,62 @@ unescaped(Text quoted)
 Text
 json_contents(JsonSpan value)
 {
-	return value.type == JSON_TOKEN_STRING ? unescaped(value.text) : value.text;
+	if (value.kind == SPAN_STRING)
+		return (Text){value.text.data + 1, value.text.length - 2};
+	return value.kind == SPAN_ESCAPED_STRING ? unescaped(value.text) : value.text;
 }
 
-static JsonActionResult
-container_start(void *state)
+static void
+refuse(Text json, SplitResult result)
 {
-	if (((Scanner *) state)->lex->lex_level >= MAX_JSON_DEPTH)
+	JsonSemAction nothing = {0};
+
+	if (result == SPLIT_TOO_DEEP)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("JSON is nested more than %d levels deep", MAX_JSON_DEPTH));
-	return JSON_ACTION_DONE;
+	pg_parse_json_or_ereport(new_json_lexer(json.data, json.length, false), &nothing);
+	elog(ERROR, "valid JSON was taken for invalid");
 }
 
-/* The parser stands at the first token of the value. */
-static inline JsonMember *
-begin_member(Scanner *scan)
-{
-	JsonMembers *members = scan->members;
-	JsonMember *member;
-
-	if (members->count == members->capacity)
-	{
-		members->capacity = Max(16, members->capacity * 2);
-		members->items = members->items == NULL
-							 ? palloc(members->capacity * sizeof(JsonMember))
-							 : repalloc(members->items, members->capacity * sizeof(JsonMember));
-	}
-	member = &members->items[members->count++];
-	member->value.type = scan->lex->token_type;
-	member->value.text.data = scan->lex->token_start;
-	return member;
-}
-
-static JsonActionResult
-element_start(void *state, bool isnull)
-{
-	if (((Scanner *) state)->lex->lex_level == 1)
-		begin_member(state)->name = (Text){"", 0};
-	return JSON_ACTION_DONE;
-}
-
-/* Between the member before and this value, the only quotes outside the name are its own. */
-static JsonActionResult
-field_start(void *state, char *name, bool isnull)
-{
-	Scanner *scan = state;
-
-	if (scan->lex->lex_level == 1)
-	{
-		const char *first = scan->rest;
-		const char *last = scan->lex->prev_token_terminator - 1;
-
-		while (*first != '"')
-			first++;
-		while (*last != '"')
-			last--;
-		begin_member(scan)->name = unescaped((Text){first, (int) (last - first) + 1});
-	}
-	return JSON_ACTION_DONE;
-}
-
-static JsonActionResult
-element_end(void *state, bool isnull)
-{
-	Scanner *scan = state;
-
-	if (scan->lex->lex_level == 1)
-	{
-		Text *text = &scan->members->items[scan->members->count - 1].value.text;
-
-		scan->rest = scan->lex->prev_token_terminator;
-		text->length = (int) (scan->rest - text->data);
-	}
-	return JSON_ACTION_DONE;
-}
-
-static JsonActionResult
-field_end(void *state, char *name, bool isnull)
-{
-	return element_end(state, isnull);
-}
-
-static JsonTokenType
-first_token(char c)
-{
-	switch (c)
-	{
-		case '{':
-			return JSON_TOKEN_OBJECT_START;
-		case '[':
-			return JSON_TOKEN_ARRAY_START;
-		case '"':
-			return JSON_TOKEN_STRING;
-		case 't':
-			return JSON_TOKEN_TRUE;
-		case 'f':
-			return JSON_TOKEN_FALSE;
-		case 'n':
-			return JSON_TOKEN_NULL;
-		default:
-			return JSON_TOKEN_NUMBER;
-	}
-}
-
-/* Checks that the text is JSON, and returns it as a value.  A scalar has no members. */
+/*
+ * Checks that the text is JSON, and returns it as a value.  The members, which
+ * start as all zero, get their names unescaped.  Their array stays in the
+ * memory context where it was first made.
+ */
 JsonSpan
 json_scan(Text json, JsonMembers *members)
 {
-	Scanner scan = {new_json_lexer(json.data, json.length, false), members, json.data};
-	JsonSemAction actions = {.semstate = &scan,
-							 .object_start = container_start,
-							 .array_start = container_start,
-							 .object_field_start = field_start,
-							 .object_field_end = field_end,
-							 .array_element_start = element_start,
-							 .array_element_end = element_end};
+	JsonSpan root;
+	SplitResult result;
 
-	members->count = 0;
-	pg_parse_json_or_ereport(scan.lex, &actions);
+	if (members->items == NULL)
+		*members = (JsonMembers){.items = palloc(FIRST_CAPACITY * sizeof(JsonMember)),
+								 .capacity = FIRST_CAPACITY};
+	while ((result = json_split(json, &root, members)) == SPLIT_OK &&
+		   members->count > members->capacity)
+	{
+		members->items = repalloc(members->items, members->count * sizeof(JsonMember));
+		members->capacity = members->count;
+	}
+	if (result != SPLIT_OK)
+		refuse(json, result);
 
-	while (scanner_isspace(json.data[0]))
-		json = (Text){json.data + 1, json.length - 1};
-	while (scanner_isspace(json.data[json.length - 1]))
-		json.length--;
-	return (JsonSpan){first_token(json.data[0]), json};
+	for (int i = 0; members->escaped_names && i < members->count; i++)
+	{
+		Text *name = &members->items[i].name;
+
+		*name = unescaped((Text){name->data - 1, name->length + 2});
+	}
+	return root;
 }
 
-/* Holds text that is not otherwise scanned to the same limit.  Most has too few brackets. */
+/* Holds text that is not otherwise scanned to the same limit. */
 void
 json_check_depth(Text json)
 {
-	JsonMembers members = {0};
-	int brackets = 0;
+	JsonMembers none = {0};
+	JsonSpan root;
 
-	if (json.length <= 2 * MAX_JSON_DEPTH)
-		return;
-	for (int i = 0; i < json.length; i++)
-		brackets += json.data[i] == '{' || json.data[i] == '[';
-	if (brackets > MAX_JSON_DEPTH)
-		json_scan(json, &members);
+	if (json.length > 2 * MAX_JSON_DEPTH && json_split(json, &root, &none) == SPLIT_TOO_DEEP)
+		refuse(json, SPLIT_TOO_DEEP);
 }

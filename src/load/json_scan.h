@@ -1,41 +1,12 @@
 /*
  * json_scan.h
- *	  Finds the members of a JSON object or array, without copying them.
+ *	  Reads a message's bytes as text and as JSON, and raises what is wrong with them.
  */
 #ifndef KS_LOAD_JSON_SCAN_H
 #define KS_LOAD_JSON_SCAN_H
 
 #include "common/compat.h"
-
-#define MAX_JSON_DEPTH 256
-
-/* Text in the database's encoding, not ended by a NUL. */
-typedef struct Text
-{
-	const char *data;
-	int length;
-} Text;
-
-/* A value that is known to be valid JSON.  A string has its quotes. */
-typedef struct JsonSpan
-{
-	JsonTokenType type; /* of its first token */
-	Text text;
-} JsonSpan;
-
-typedef struct JsonMember
-{
-	Text name; /* unescaped; empty in an array */
-	JsonSpan value;
-} JsonMember;
-
-/* Start with all zero.  The array stays in the memory context where it was first made. */
-typedef struct JsonMembers
-{
-	JsonMember *items;
-	int count;
-	int capacity;
-} JsonMembers;
+#include "core/json_split.h"
 
 static inline char *
 text_cstring(Text text)

@@ -74,17 +74,17 @@ starts_with(const bytea *bytes, const char *characters)
 }
 
 static const JsonSpan *
-follow_step(JsonTokenType type, const JsonMembers *members, const PathStep *step)
+follow_step(SpanKind kind, const JsonMembers *members, const PathStep *step)
 {
 	Text name;
 
 	if (step->name == NULL)
-		return type == JSON_TOKEN_ARRAY_START && step->index < members->count
+		return kind == SPAN_ARRAY && step->index < members->count
 				   ? &members->items[step->index].value
 				   : NULL;
 
 	name = (Text){step->name, (int) strlen(step->name)};
-	for (int i = members->count - 1; type == JSON_TOKEN_OBJECT_START && i >= 0; i--)
+	for (int i = members->count - 1; kind == SPAN_OBJECT && i >= 0; i--)
 	{
 		if (text_equal(members->items[i].name, name))
 			return &members->items[i].value;
@@ -97,13 +97,13 @@ static const JsonSpan *
 follow_path(Document *document, const FieldPath *path)
 {
 	const JsonSpan *value =
-		follow_step(scanned(document)->root.type, &document->members, path->steps);
+		follow_step(scanned(document)->root.kind, &document->members, path->steps);
 
 	for (int i = 1; value != NULL && i < path->nsteps; i++)
 	{
 		JsonMembers members = {0};
 
-		value = follow_step(json_scan(value->text, &members).type, &members, &path->steps[i]);
+		value = follow_step(json_scan(value->text, &members).kind, &members, &path->steps[i]);
 	}
 	return value;
 }
@@ -139,7 +139,7 @@ convert_headers(Converter *converter, const Message *message)
 							 nested_value(container_of(add_member(fields, "value", value), true)));
 	}
 	json = JsonbToCString(NULL, &container_of(headers, false)->root, 0);
-	return convert_json(converter, (JsonSpan){JSON_TOKEN_ARRAY_START, {json, (int) strlen(json)}});
+	return convert_json(converter, (JsonSpan){SPAN_ARRAY, {json, (int) strlen(json)}});
 }
 
 static NullableDatum

@@ -15,6 +15,7 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
@@ -38,6 +39,13 @@ source_by_name(const char *name)
 			return source;
 	}
 	return FROM_FIELD;
+}
+
+/* Decoding headers costs the fetcher as much as all else that it does with a message. */
+bool
+table_wants_headers(Oid table)
+{
+	return get_attnum(table, "kafka_headers") != InvalidAttrNumber;
 }
 
 static bool

@@ -13,6 +13,8 @@
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
 
+#define LIST_OFFSETS_API 2
+
 #define SEPARATORS " \n"
 
 /* The next word of the command, or "" after the last. */
@@ -80,6 +82,9 @@ main(int argc, char **argv)
 		fputs("could not start a mock cluster; usage: mock_cluster BROKERS\n", stderr);
 		return EXIT_FAILURE;
 	}
+
+	/* From version 4 on, the mock of librdkafka 2.0.2 garbles its answers to ListOffsets. */
+	rd_kafka_mock_set_apiversion(cluster, LIST_OFFSETS_API, 0, 3);
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	puts(rd_kafka_mock_cluster_bootstraps(cluster));

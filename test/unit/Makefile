@@ -23,7 +23,7 @@ COMPILE = $(CC) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -MMD 
 CLANG ?= clang
 FUZZ_SEED ?= 1
 FUZZ_RUNS ?= 200000
-FUZZ_SOURCES := fuzz/parsers.c support/host.c $(TOP)/src/core/isotime.c $(TOP)/src/core/path.c
+FUZZ_SOURCES := fuzz/parsers.c support/host.c $(addprefix $(TOP)/src/core/,isotime.c json_split.c path.c)
 FUZZ_FLAGS = -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -max_len=64 -dict=fuzz/parsers.dict \
 	-artifact_prefix=$(BUILD)/
 
@@ -59,6 +59,6 @@ $(addprefix $(BUILD)/,$(TESTS) compare): %: %.o $(SHARED)
 $(BUILD)/fuzz_parsers: $(FUZZ_SOURCES) $(wildcard $(TOP)/src/core/*.h) Makefile
 	@mkdir -p $(@D)
 	@$(CLANG) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -fsanitize=fuzzer \
-		-o $@ $(FUZZ_SOURCES) -lcmocka
+		-o $@ $(FUZZ_SOURCES) -lcmocka -ljansson
 
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d)

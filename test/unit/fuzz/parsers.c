@@ -1,18 +1,20 @@
 /*
  * parsers.c
- *	  A libFuzzer target for the parsers of times and paths.
+ *	  A libFuzzer target for the parsers of JSON, times and paths.
  *
- * Besides what the sanitizers catch, whatever is accepted must survive being
- * written out again.
+ * Besides what the sanitizers catch, JSON must be judged as Jansson judges it,
+ * and a time or path that is accepted must survive being written out again.
  */
 #include "../support/testing.h"
 
 #include <assert.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
 #include "core/isotime.h"
+#include "core/json_split.h"
 #include "core/path.h"
 
 #define MICROSECONDS 1000000
@@ -76,9 +78,55 @@ check_path(const char *bytes, size_t length)
 	assert(fault == NULL && strcmp(spell_path(&path, length), text) == 0);
 }
 
+static json_t *
+jansson_parse(Text text, json_error_t *error)
+{
+	return json_loadb(text.data, (size_t) text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
+}
+
+/* Jansson also judges the encoding, what escapes stand for, and whether numbers fit. */
+static bool
+is_beyond_syntax(const json_error_t *error)
+{
+	return json_error_code(error) == json_error_invalid_utf8 ||
+		   json_error_code(error) == json_error_numeric_overflow ||
+		   json_error_code(error) == json_error_null_byte_in_key ||
+		   strstr(error->text, "invalid Unicode") != NULL;
+}
+
+static void
+check_json(Text text)
+{
+	JsonMember items[8];
+	JsonMembers members = {.items = items, .capacity = 8};
+	JsonSpan root;
+	bool valid = json_split(text, &root, &members) == SPLIT_OK;
+	json_error_t error;
+	json_t *whole;
+
+	if (memchr(text.data, '\0', (size_t) text.length) != NULL)
+	{
+		assert(!valid);
+		return;
+	}
+	whole = jansson_parse(text, &error);
+	assert(valid == (whole != NULL) || (whole == NULL && is_beyond_syntax(&error)));
+	assert(!json_is_array(whole) || json_array_size(whole) == (size_t) members.count);
+	for (int i = 0; whole != NULL && i < members.count && i < members.capacity; i++)
+	{
+		json_t *member = jansson_parse(items[i].value.text, &error);
+
+		assert(member != NULL);
+		assert(json_is_object(whole) || json_equal(member, json_array_get(whole, (size_t) i)));
+		json_decref(member);
+	}
+	json_decref(whole);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	check_json((Text){(const char *) data, (int) size});
 	check_time((const char *) data, size);
 	check_path((const char *) data, size);
 	host_reset();
