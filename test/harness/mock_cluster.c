@@ -74,6 +74,8 @@ main(int argc, char **argv)
 
 	/* The cluster's host client has no brokers of its own, and need not say so. */
 	rd_kafka_conf_set(conf, "log_level", "3", NULL, 0);
+	/* Or the second of two answers waits 40 ms for the client's acknowledgement. */
+	rd_kafka_conf_set(conf, "socket.nagle.disable", "true", NULL, 0);
 	client = rd_kafka_new(RD_KAFKA_PRODUCER, conf, line, sizeof(line));
 	if (client && argc == 2)
 		cluster = rd_kafka_mock_cluster_new(client, (int) strtol(argv[1], NULL, 10));
