@@ -15,7 +15,7 @@ SHLIB_LINK += -L$(RDKAFKA_PREFIX)/lib -Wl,-rpath,$(RDKAFKA_PREFIX)/lib
 endif
 PG_CPPFLAGS += -I$(TOP)/src
 PG_CFLAGS += -pthread -fno-semantic-interposition
-SHLIB_LINK += -lrdkafka -lm -pthread -Wl,-Bsymbolic
+SHLIB_LINK += -lrdkafka -lm -pthread -Wl,--version-script=$(TOP)/src/api/exports.map
 
 # Nothing here gains from being inlined by the JIT, and bitcode would need clang.
 override with_llvm = no

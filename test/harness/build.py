@@ -16,7 +16,14 @@ from harness.paths import BUILD, CHECKOUT
 from harness.process import Resource, run
 
 CC = os.environ.get("CC", "gcc")
-SOURCES = ("Makefile", "*.control", "src/**/*.[ch]", "sql/**/*.sql", "expected/*.out")
+SOURCES = (
+    "Makefile",
+    "*.control",
+    "src/**/*.[ch]",
+    "src/**/*.map",
+    "sql/**/*.sql",
+    "expected/*.out",
+)
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
 
