@@ -11,10 +11,6 @@ from harness.postgres import CRASH, SANITIZER_REPORT
 BUILD = Build.from_environment()
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "oidc: needs a librdkafka with OIDC; deselected without")
-
-
 def pytest_report_header() -> str:
     rdkafka = ".".join(map(str, BUILD.rdkafka_version))
     return (
