@@ -11,6 +11,7 @@
 
 PG_MODULE_MAGIC;
 
+/* PostgreSQL declares it itself from 16 on.  NOLINTNEXTLINE(bugprone-reserved-identifier) */
 extern PGDLLEXPORT void _PG_init(void);
 
 void

@@ -123,6 +123,8 @@ result_row(const QueryResult *result, int index)
 {
 	Row row;
 
+	if (result->desc == NULL)
+		elog(ERROR, "the query returned no rows to read");
 	row.count = result->desc->natts;
 	Assert(row.count <= MAX_ROW_VALUES);
 	heap_deform_tuple(result->rows[index], result->desc, row.values, row.nulls);
