@@ -2,8 +2,8 @@
  * messages.c
  *	  The SQL functions that return messages: read, read_range and consume.
  *
- * In FROM, PostgreSQL stores a function's whole result before it uses a row, so
- * there the rows go straight into its store.  In a select list they stream.
+ * Where PostgreSQL would store the whole result, the rows go straight into its
+ * store.  They stream in a select list, and through message_scan.c.
  */
 #include "postgres.h"
 
@@ -13,39 +13,39 @@
 #include "utils/memutils.h"
 
 #include "api/calls.h"
+#include "api/messages.h"
 #include "common/topics.h"
 #include "common/words.h"
 #include "engine/dispatch.h"
-#include "engine/stream.h"
 
 PG_FUNCTION_INFO_V1(ks_read);
 PG_FUNCTION_INFO_V1(ks_read_range);
 PG_FUNCTION_INFO_V1(ks_consume);
 
-typedef Stream *(*StreamOpener)(FunctionCallInfo fcinfo);
-
-typedef struct MessageRows
+struct MessageRows
 {
 	Stream *stream;
 	MemoryContext context;
 	Datum no_headers;
 	const char *topic; /* of the last row, and its datum */
 	Datum topic_text;
-} MessageRows;
+};
 
-static MessageRows *
-open_rows(FunctionCallInfo fcinfo, StreamOpener open)
+/* Makes the call.  Without headers, that column is an empty array. */
+MessageRows *
+message_rows_open(FunctionCallInfo fcinfo, StreamOpener open, bool with_headers)
 {
 	MessageRows *rows = palloc0(sizeof(MessageRows));
 
 	rows->context = CurrentMemoryContext;
 	rows->no_headers = PointerGetDatum(construct_empty_array(message_header_type()));
-	rows->stream = open(fcinfo);
+	rows->stream = open(fcinfo, with_headers);
 	return rows;
 }
 
-static inline bool
-next_row(MessageRows *rows, Row *row)
+/* Returns false at the end.  A row is valid until the next call. */
+bool
+message_rows_next(MessageRows *rows, Row *row)
 {
 	Message message;
 
@@ -75,11 +75,11 @@ store_messages(FunctionCallInfo fcinfo, StreamOpener open)
 		AllocSetContextCreate(context, "kafka_source message", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	ResultSet result = result_begin(fcinfo);
-	MessageRows *rows = open_rows(fcinfo, open);
+	MessageRows *rows = message_rows_open(fcinfo, open, true);
 	Row row;
 
 	MemoryContextSwitchTo(scratch);
-	while (next_row(rows, &row))
+	while (message_rows_next(rows, &row))
 	{
 		result_add(result, &row);
 		MemoryContextReset(scratch);
@@ -108,24 +108,24 @@ return_messages(FunctionCallInfo fcinfo, StreamOpener open)
 		caller = MemoryContextSwitchTo(call->multi_call_memory_ctx);
 		if (get_call_result_type(fcinfo, NULL, &call->tuple_desc) != TYPEFUNC_COMPOSITE)
 			elog(ERROR, "return type must be a row type");
-		call->user_fctx = open_rows(fcinfo, open);
+		call->user_fctx = message_rows_open(fcinfo, open, true);
 		MemoryContextSwitchTo(caller);
 	}
 	call = SRF_PERCALL_SETUP();
-	if (!next_row(call->user_fctx, &row))
+	if (!message_rows_next(call->user_fctx, &row))
 		SRF_RETURN_DONE(call);
 	SRF_RETURN_NEXT(call,
 					HeapTupleGetDatum(heap_form_tuple(call->tuple_desc, row.values, row.nulls)));
 }
 
 static Stream *
-open_units(FunctionCallInfo fcinfo)
+open_units(FunctionCallInfo fcinfo, bool with_headers)
 {
-	return stream_units(units_argument(fcinfo, UNITS_TO_READ));
+	return stream_units(units_argument(fcinfo, UNITS_TO_READ), with_headers);
 }
 
 static Stream *
-open_range(FunctionCallInfo fcinfo)
+open_range(FunctionCallInfo fcinfo, bool with_headers)
 {
 	const char *server = text_argument(fcinfo, 0, "server");
 	const char *topic = trimmed(text_argument(fcinfo, 1, "topic"));
@@ -140,15 +140,15 @@ open_range(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid topic name \"%s\"", topic),
 				errhint("read_range takes the name of one topic, not a pattern."));
 	return stream_range(server, topic, PG_GETARG_INT32(2),
-						(OffsetRange){PG_GETARG_INT64(3), PG_GETARG_INT64(4)});
+						(OffsetRange){PG_GETARG_INT64(3), PG_GETARG_INT64(4)}, with_headers);
 }
 
 static Stream *
-open_taken(FunctionCallInfo fcinfo)
+open_taken(FunctionCallInfo fcinfo, bool with_headers)
 {
 	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
 
-	return stream_units(take_units(job, max_messages_argument(fcinfo, job)));
+	return stream_units(take_units(job, max_messages_argument(fcinfo, job)), with_headers);
 }
 
 Datum
@@ -167,4 +167,18 @@ Datum
 ks_consume(PG_FUNCTION_ARGS)
 {
 	return return_messages(fcinfo, open_taken);
+}
+
+/* NULL for any other function, and for one of these that was given settings or a definer. */
+StreamOpener
+message_opener(Oid function)
+{
+	FmgrInfo info;
+
+	fmgr_info(function, &info);
+	if (info.fn_addr == ks_read)
+		return open_units;
+	if (info.fn_addr == ks_read_range)
+		return open_range;
+	return info.fn_addr == ks_consume ? open_taken : NULL;
 }

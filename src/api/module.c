@@ -6,6 +6,7 @@
 
 #include "fmgr.h"
 
+#include "api/message_scan.h"
 #include "catalog/servers.h"
 #include "engine/transaction.h"
 
@@ -19,4 +20,5 @@ _PG_init(void)
 {
 	settings_define();
 	transaction_init();
+	message_scan_init();
 }

@@ -43,6 +43,9 @@ extern Datum message_headers(const Message *message);
 extern void message_set_headers(Message *message, Datum headers);
 extern bytea *message_part_copy(Datum bytes);
 
+#define MESSAGE_COLUMNS 7
+#define MESSAGE_HEADERS_COLUMN 7
+
 /* The fields of kafka_source.message. */
 static inline void
 message_to_row(const Message *message, Datum topic, Datum headers, Row *row)

@@ -16,6 +16,7 @@
 struct Stream
 {
 	MemoryContext context;
+	bool with_headers;
 	Units later;
 	const char *job; /* NULL for a bare range */
 	KafkaClient *client;
@@ -26,19 +27,20 @@ struct Stream
 };
 
 static Stream *
-new_stream(void)
+new_stream(bool with_headers)
 {
 	Stream *stream = palloc0(sizeof(Stream));
 
 	stream->context = CurrentMemoryContext;
+	stream->with_headers = with_headers;
 	return stream;
 }
 
 /* The units must live as long as the stream. */
 Stream *
-stream_units(Units units)
+stream_units(Units units, bool with_headers)
 {
-	Stream *stream = new_stream();
+	Stream *stream = new_stream(with_headers);
 
 	units_sort(units);
 	stream->later = units;
@@ -76,9 +78,10 @@ check_in_log(KafkaClient *client, const char *server, const ReadRange *range)
 
 /* As the current user. */
 Stream *
-stream_range(const char *server, const char *topic, int32 partition, OffsetRange offsets)
+stream_range(const char *server, const char *topic, int32 partition, OffsetRange offsets,
+			 bool with_headers)
 {
-	Stream *stream = new_stream();
+	Stream *stream = new_stream(with_headers);
 
 	stream->client = connect_server(server);
 	stream->ranges = palloc(sizeof(ReadRange));
@@ -86,7 +89,7 @@ stream_range(const char *server, const char *topic, int32 partition, OffsetRange
 	stream->nranges = 1;
 	if (offsets.low < offsets.high)
 		check_in_log(stream->client, server, stream->ranges);
-	stream->reader = reader_open(stream->client, stream->ranges, 1, true);
+	stream->reader = reader_open(stream->client, stream->ranges, 1, with_headers);
 	return stream;
 }
 
@@ -101,7 +104,8 @@ begin_job(Stream *stream)
 	stream->ranges = ranges_of_units(units);
 	stream->nranges = units.count;
 	stream->started_at = GetCurrentTimestamp();
-	stream->reader = reader_open(stream->client, stream->ranges, stream->nranges, true);
+	stream->reader =
+		reader_open(stream->client, stream->ranges, stream->nranges, stream->with_headers);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -161,21 +161,23 @@ class Loads:
         count = self.data.count
         self.db.run("SELECT create_job('read', 'kafka', %s)", [self.topic])
         call = "read(ARRAY(SELECT work_units('read')))"
-        times = race(
-            {
-                "from": returning(count, partial(self.db.value, f"SELECT count(*) FROM {call}")),
-                "list": returning(
-                    count, partial(self.db.value, f"SELECT count(m) FROM (SELECT {call}) s(m)")
-                ),
-                "kcat": returning(0, partial(peers.kcat_to_nowhere, self.kafka, self.topic, count)),
-            },
-            self.report.runs,
+        streamed, stored = "`count(*)` over `read`", "The same, stored by a `Function Scan`"
+        queries = {
+            streamed: f"SELECT count(*) FROM {call}",
+            "The same, with the headers": f"SELECT count(headers) FROM {call}",
+            stored: f"SELECT (SELECT count(*) FROM {call})",
+        }
+        kcat = "`kcat` to /dev/null"
+        contenders = {
+            work: returning(count, partial(self.db.value, query)) for work, query in queries.items()
+        }
+        contenders[kcat] = returning(
+            0, partial(peers.kcat_to_nowhere, self.kafka, self.topic, count)
         )
-        for work, name in (
-            ("`count(*)` over `read`", "from"),
-            ("The same, `read` in the select list", "list"),
-        ):
-            self.report.compare(work, times[name], "`kcat` to /dev/null", times["kcat"], 1)
+        times = race(contenders, self.report.runs)
+        for work in queries:
+            target = 1 if work == streamed else None
+            self.report.compare(work, times[work], kcat, times[kcat], target)
 
     def _staged_upsert(self) -> None:
         updates = ", ".join(f"{name} = excluded.{name}" for name in FIELDS[1:])

@@ -144,7 +144,8 @@ def test_the_page_of_servers_lists_every_option(bare_db):
 def test_the_reference_lists_every_function_and_column(bare_db):
     functions = bare_db.column(
         """SELECT proname FROM pg_proc WHERE pronamespace = 'kafka_source'::regnamespace
-           AND proname NOT IN ('validator', 'moving_average', 'unschedule_on_drop')"""
+           AND proname NOT IN
+               ('validator', 'moving_average', 'unschedule_on_drop', 'messages_support')"""
     )
     assert set(re.findall(r"`(?:CALL )?(\w+)\(", PAGES["reference.md"])) == set(functions)
 

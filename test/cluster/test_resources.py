@@ -34,14 +34,14 @@ def twelve_calls(db, topic):
     assert db.value("SELECT count(*) FROM partition_offsets('kafka')") == 3
     assert db.value(f"SELECT count(*) FROM {read}") == 2000
     db.run("BEGIN; SELECT consume('shop', 30); ROLLBACK")
-    for end in ("COMMIT", "ROLLBACK"):
-        db.run(f"BEGIN; DECLARE c CURSOR FOR SELECT {read}; FETCH 5 FROM c; {end}")
+    for rows, end in ((read, "COMMIT"), (f"* FROM {read}", "ROLLBACK")):
+        db.run(f"BEGIN; DECLARE c CURSOR FOR SELECT {rows}; FETCH 5 FROM c; {end}")
 
     cancel = "SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(60)"
     for query, sqlstate in (
         (f"DECLARE c CURSOR FOR SELECT {read}; FETCH 5 FROM c; {cancel}", "57014"),
         (f"SET LOCAL statement_timeout = 1; SELECT {read} FROM generate_series(1, 9999)", "57014"),
-        (f"SELECT 1 / (5 - (m).kafka_offset) FROM (SELECT {read} m OFFSET 0) s", "22012"),
+        (f"SELECT 1 / (5 - kafka_offset) FROM {read}", "22012"),
         (f"SELECT read_range('kafka', '{topic}', 0, 5000, 5001)", "P0002"),
     ):
         db.run("BEGIN")
