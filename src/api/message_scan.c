@@ -70,16 +70,18 @@ make_call(MessageScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	FunctionCallInfo fcinfo = scan->call->fcinfo;
+	ReturnSetInfo info = {.type = T_ReturnSetInfo, .econtext = scan->node.ss.ps.ps_ExprContext};
 	ListCell *cell;
 
 	foreach(cell, scan->call->args)
 	{
 		NullableDatum *argument = &fcinfo->args[foreach_current_index(cell)];
 
-		argument->value =
-			ExecEvalExpr(lfirst(cell), scan->node.ss.ps.ps_ExprContext, &argument->isnull);
+		argument->value = ExecEvalExpr(lfirst(cell), info.econtext, &argument->isnull);
 	}
+	fcinfo->resultinfo = (Node *) &info;
 	scan->rows = message_rows_open(fcinfo, scan->open, scan->with_headers);
+	fcinfo->resultinfo = NULL;
 	MemoryContextSwitchTo(caller);
 }
 

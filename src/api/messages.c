@@ -14,9 +14,9 @@
 
 #include "api/calls.h"
 #include "api/messages.h"
+#include "api/taking.h"
 #include "common/topics.h"
 #include "common/words.h"
-#include "engine/dispatch.h"
 
 PG_FUNCTION_INFO_V1(ks_read);
 PG_FUNCTION_INFO_V1(ks_read_range);
@@ -146,9 +146,7 @@ open_range(FunctionCallInfo fcinfo, bool with_headers)
 static Stream *
 open_taken(FunctionCallInfo fcinfo, bool with_headers)
 {
-	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
-
-	return stream_units(take_units(job, max_messages_argument(fcinfo, job)), with_headers);
+	return stream_units(take_for_query(fcinfo), with_headers);
 }
 
 Datum

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "api/calls.h"
+#include "api/taking.h"
 #include "core/estimate.h"
 #include "engine/advance.h"
 #include "engine/dispatch.h"
@@ -139,9 +140,7 @@ ks_advance(PG_FUNCTION_ARGS)
 Datum
 ks_take(PG_FUNCTION_ARGS)
 {
-	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
-
-	return return_units(fcinfo, take_units(job, max_messages_argument(fcinfo, job)));
+	return return_units(fcinfo, take_for_query(fcinfo));
 }
 
 Datum
