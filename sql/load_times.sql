@@ -19,6 +19,18 @@ SELECT result, count(*) FROM convert('timestamptz', ARRAY[
 SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02T03:04Z"', '"2024-01-02"', '"infinity"',
     '"2023-02-29T00:00:00Z"', '"01/02/2024"', '"now"', '""', '1704164645', '"1704164645"']);
 
+-- So are these, as JavaScript, Go and Java write them.  An offset after GMT or UTC counts east.
+SELECT result, count(*) FROM convert('timestamptz', ARRAY['"2024-01-02T03:04:05Z"',
+    '"Tue Jan 02 2024 04:04:05 GMT+0100"', '"2024-01-02T04:04:05 UTC+1"',
+    '"Mon Jan 01 2024 22:04:05 GMT-0500 (Eastern Standard Time)"', '"2024-01-02 08:34:05gmt+05:30"',
+    '"2024-01-02 03:04:05 +0000 UTC"', '"2024-01-02 08:34:05 +0530 IST"',
+    '"Tue, 02 Jan 2024 04:04:05 +0100 (CET)"', '"Tue Jan 02 03:04:05 +0000 2024"',
+    '"Jan 2, 2024, 4:04:05\u202fAM"', '"02-Jan-2024 05:04:05 AM+02"',
+    '"2024-01-02 02:04:05 Etc/GMT+1"', '"2024-01-01 22:04:05 EST5EDT"',
+    '"01-Jan-2024 22:04:05 EST"']) GROUP BY result;
+SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02 04:04:05 CET+1"']);
+SELECT * FROM convert('timetz', ARRAY['"04:04:05 UTC+1"']);
+
 -- A timestamp with a zone is stored in UTC.
 SELECT * FROM convert('timestamp', ARRAY['"2024-01-02T03:04:05"', '"2024-01-02T03:04:05+02:00"',
     '"2024-01-02T03:04:05+0200"']);

@@ -14,6 +14,7 @@
 #include "utils/varlena.h"
 
 #include "common/attempt.h"
+#include "common/time_spelling.h"
 #include "common/words.h"
 
 /* varstr_levenshtein refuses longer strings. */
@@ -126,11 +127,12 @@ read_time(void *arg)
 {
 	Datum *value = arg;
 
-	*value = DirectFunctionCall3(timestamptz_in, *value, ObjectIdGetDatum(InvalidOid),
-								 Int32GetDatum(-1));
+	*value = DirectFunctionCall3(timestamptz_in,
+								 CStringGetDatum(respelled_time(DatumGetCString(*value))),
+								 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 }
 
-/* Reads a finite time as a timestamptz literal would.  Returns why it cannot, or NULL. */
+/* Reads a finite time, "yesterday" too.  Returns why it cannot, or NULL. */
 const char *
 parse_time(const char *word, TimestampTz *time)
 {

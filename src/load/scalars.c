@@ -11,6 +11,7 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
+#include "common/time_spelling.h"
 #include "load/convert.h"
 #include "load/times.h"
 
@@ -162,6 +163,8 @@ clock_from_text(Converter *converter, char *string, bool is_number)
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("%s is not a value of type %s", string, format_type_be(converter->type)),
 				errhint("Load it into a numeric or text column."));
+	if (converter->type != INTERVALOID)
+		string = respelled_time(string);
 	if (converter->type != INTERVALOID && !is_time_of_day(string, converter->type == TIMETZOID))
 		does_not_fit(converter, string);
 	value = call_input(converter, string, converter->typmod);

@@ -15,6 +15,7 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
+#include "common/time_spelling.h"
 #include "common/words.h"
 #include "core/isotime.h"
 #include "load/times.h"
@@ -68,21 +69,6 @@ is_unambiguous(const char *lower)
 	return false;
 }
 
-/* Mends what PostgreSQL does not know: a decimal comma, and [Zone] after an offset. */
-static void
-respell(char *time)
-{
-	char *clock = strchr(time, ':');
-	char *bracket = strchr(time, '[');
-
-	if (clock == NULL)
-		return;
-	if (clock[strspn(clock, DIGITS ":")] == ',')
-		clock[strspn(clock, DIGITS ":")] = '.';
-	if (bracket != NULL && strpbrk(clock, "Z+-") != NULL && strpbrk(clock, "Z+-") < bracket)
-		*bracket = '\0';
-}
-
 /* The time in UTC if the text has a zone, and as it is written if not. */
 static Timestamp
 read_as_utc(const char *time)
@@ -113,10 +99,14 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 	if (type != DATEOID && iso_time_parse(text.data, text.length, &unix_time))
 		return unix_time + UNIX_EPOCH_MICROSECONDS;
 
-	/* Digits in a string are a number too, except for eight, which are YYYYMMDD. */
 	time = trimmed(text_cstring(text));
-	if (is_number ||
-		(*time != '\0' && time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
+	if (*time == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("an empty string is not a time"),
+				errhint("Only a JSON null gives null. Load other forms into a text column."));
+
+	/* Digits in a string are a number too, except for eight, which are YYYYMMDD. */
+	if (is_number || (time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
 		return time_from_number(time, epoch_unit);
 
 	if (!is_unambiguous(folded(time)))
@@ -124,7 +114,7 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 				errmsg("\"%s\" does not name one date beyond doubt", time),
 				errhint("A date starts with its year, as in 2024-01-31, or spells out its month. "
 						"Load other forms into a text column."));
-	respell(time);
+	time = respelled_time(time);
 	if (type == TIMESTAMPOID)
 		return read_as_utc(time);
 	return DatumGetTimestamp(

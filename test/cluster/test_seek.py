@@ -39,6 +39,7 @@ def seek(db, start_from, topic=None, partition=None):
         (" Latest ", [20, 6]),
         ("-10", [10, 0]),
         ("2024-03-01 01:04:30+01", [5, 5]),
+        ("Fri Mar 01 2024 01:04:30 GMT+0100 (Central European Standard Time)", [5, 5]),
         (MIDNIGHT.replace(minute=2), [4, 2]),
         pytest.param(MIDNIGHT.replace(minute=9), [9, 6], id="no later message in one"),
         pytest.param("2100-01-01", [20, 6], id="no later message in any"),
