@@ -290,9 +290,11 @@ static Jsonb *
 checked_object(List *options)
 {
 	if (find_member(options, "target") != NULL && find_member(options, "handler") != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("options \"target\" and \"handler\" cannot both be set"),
-				errhint("Unset one with a JSON null, or set them for different topics."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("options \"target\" and \"handler\" cannot both be set"),
+			errhint(
+				"Unset one, as with options => '{\"target\": null}', or set them for different topics."));
 	return container_of(options, true);
 }
 

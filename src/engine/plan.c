@@ -37,7 +37,7 @@ plan_report(const Survey *survey, int elevel)
 				? errmsg("topic \"%s\" of job \"%s\" does not exist", entry, survey->job->name)
 				: errmsg("pattern \"%s\" of job \"%s\" matches no topic", entry, survey->job->name),
 			errhint("kafka_source.topics() lists the topics. A pattern is a regular expression "
-					"that must match a whole name."));
+					"that must match a whole name: .* stands for any text."));
 	}
 
 	for (int i = 0; i < survey->count; i++)

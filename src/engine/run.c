@@ -323,12 +323,12 @@ step(Run *run, int *conflicts, ErrorData **fatal)
 static void
 report_progress(const Run *run)
 {
-	ereport(
-		NOTICE,
-		errmsg("job \"%s\" has committed " INT64_FORMAT " offsets", run->job, run->totals.offsets),
-		run->totals.dead_letters > 0
-			? errdetail("Dead letters among them: " INT64_FORMAT ".", run->totals.dead_letters)
-			: 0);
+	ereport(NOTICE,
+			errmsg("offsets that job \"%s\" has committed so far: " INT64_FORMAT, run->job,
+				   run->totals.offsets),
+			run->totals.dead_letters > 0
+				? errdetail("Dead letters among them: " INT64_FORMAT ".", run->totals.dead_letters)
+				: 0);
 }
 
 /* Needs a context in which it may commit. */

@@ -36,6 +36,10 @@ json_document(const bytea *bytes)
 	int length = part_length(bytes);
 	int skip = length >= mark && memcmp(VARDATA(bytes), BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
 
+	if (length > 0 && VARDATA(bytes)[0] == '\0')
+		ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+				errmsg("not JSON: the first byte is zero, as in the formats of Schema Registry"),
+				errhint("Load the bytes into a bytea column, or decode them in a handler."));
 	return decoded(VARDATA(bytes) + skip, length - skip);
 }
 

@@ -230,6 +230,21 @@ column_default(Mapping *mapping, const Column *column)
 	return result;
 }
 
+static void
+refuse_unmatched(const Target *target, const bytea *value)
+{
+	const char *cause = starts_with(value, "{")	  ? ""
+						: starts_with(value, "[") ? ": it is an array"
+						: starts_with(value, "\"")
+							? ": it is a string, perhaps of JSON encoded twice"
+							: ": it is not an object";
+
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("no field of the message matches a column of %s%s", target->name, cause),
+			errhint("Name columns after fields, give paths in the option \"columns\", or add a "
+					"column kafka_value."));
+}
+
 /* Raises an error if the message is bad.  Of a tombstone in upsert mode, only the key is filled. */
 void
 mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *nulls)
@@ -282,10 +297,7 @@ mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *null
 
 	mapping->column = NULL;
 	if (!matched)
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg("no field of the message matches a column of %s", target->name),
-				errhint("Name columns after fields, give paths in the option \"columns\", or add a "
-						"column kafka_value."));
+		refuse_unmatched(target, message->value);
 }
 
 /* The column that mapping_fill failed on, or NULL. */

@@ -24,6 +24,8 @@ BAD = {
     "a unique index": (b'{"id": 0}', ": duplicate key value"),
     "a deferred key": (b'{"id": 9, "parent": 1}', ': insert or update on table "events" violates'),
     "deep nesting": (b'{"doc": ' + b"[" * 100_000, ": JSON is nested more than 256 levels"),
+    "framed": (b'\0\0\0\0\1{"id": 9}', ": not JSON: the first byte is zero"),
+    "encoded twice": (rb'"{\"id\": 9}"', ": no field of the message matches"),
     "no match": (b'{"x": 1}', ": no field of the message matches"),
 }
 

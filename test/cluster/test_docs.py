@@ -20,7 +20,7 @@ SHOP = """
 PAGE_RESULTS = {
     "README.md": (
         "SELECT count(*), sum(amount), (SELECT count(*) FROM raw) FROM events",
-        "7|100|0",
+        "7|100|4",
     ),
     "loading.md": ("SELECT buyer, first_item FROM sales WHERE kafka_offset = 1", "2|sku-1"),
     "operations.md": ("SELECT count(*) FROM status()", "3"),

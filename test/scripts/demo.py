@@ -56,10 +56,10 @@ def psql(postgres: Postgres, *arguments: str) -> None:
         sys.exit(status)
 
 
-def show(postgres: Postgres, step: str, *arguments: str) -> None:
-    """Prints each statement of a step, and then its result."""
+def show(postgres: Postgres, *steps: str) -> None:
+    """Prints each statement of the steps, and then its result."""
     options = "--no-psqlrc", "--echo-all", "--pset=pager=off", "--set=ON_ERROR_STOP=1"
-    psql(postgres, *options, *arguments, f"--file={STEPS / step}.sql")
+    psql(postgres, *options, *(f"--file={STEPS / step}.sql" for step in steps))
 
 
 def main() -> None:
@@ -79,13 +79,13 @@ def main() -> None:
         signal.signal(signal.SIGINT, lambda *_: None)
         psql(postgres)
     elif mock:
-        show(postgres, "plan", "--set=topics={orders,clicks.*}")
-        show(postgres, "advance")
+        show(postgres, "topics", "job_of_samples", "plan", "advance")
         produce(mock, ARRIVALS)
         print(f"-- {sum(map(sum, ARRIVALS.values()))} new messages arrive.\n", flush=True)
         show(postgres, "load")
     else:
-        show(postgres, "plan", "--set=topics={.*}")
+        show(postgres, "topics", "job_of_all", "plan")
+        print(f"Nothing was written to Kafka. For a prompt: make psql BROKERS='{brokers}'")
 
 
 if __name__ == "__main__":

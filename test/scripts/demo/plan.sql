@@ -1,10 +1,5 @@
--- What the cluster holds.
-SELECT * FROM kafka_source.topics('kafka') ORDER BY topic;
-
--- A job follows topics, by name or by pattern.
-SELECT kafka_source.create_job('shop', 'kafka', :'topics');
-
--- The plan: what is new, per partition.
+-- The plan: the new offsets of each partition. Their size is the number of messages, and the reason
+-- "bootstrap" says that the partition has no stored position yet.
 SELECT topic, partition, low_watermark, high_watermark, size, reason
 FROM kafka_source.work_units('shop');
 
