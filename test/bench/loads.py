@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from bench import peers
 from bench.dataset import BAD_EVERY, COLUMNS, FIELDS, PARTITIONS, Dataset
@@ -203,22 +203,19 @@ class Loads:
         )
 
     def ten_times(self) -> None:
+        """A short load can fall between the machine's slow spells, so ten of them are averaged."""
         large = self.data.publish(self.kafka, self.data.lines, times=10)
+        tenfold = self.typed[0] * 10, self.typed[1] * 10
         self.peaks.clear()
-        times = race(
-            {
-                "one": partial(self.ours, "events", self.typed, self.topic),
-                "ten": partial(
-                    self.ours, "events", (self.typed[0] * 10, self.typed[1] * 10), large
-                ),
-            },
-            min(self.report.runs, 3),
-            warm_up=False,
-        )
+        contenders: dict[str, Contender] = {
+            f"one {n}": partial(self.ours, "events", self.typed, self.topic) for n in range(10)
+        }
+        contenders["ten"] = partial(self.ours, "events", tenfold, large)
+        rounds = [race(contenders, 1, warm_up=False) for _ in range(self.report.runs)]
         self.kafka.delete_topic(large)
-        self.report.compare(
-            "Ten times the messages", times["ten"], "The load of 1 time", times["one"], 11
-        )
+        long = median(times.pop("ten") for times in rounds)
+        short = median(fmean(times.values()) for times in rounds)
+        self.report.compare("Ten times the messages", long, "The mean of ten loads", short, 11)
         ten, one = median(self.peaks[large]), median(self.peaks[self.topic])
         self.report.compare("The same, peak memory", ten, "", one, unit="{:.0f} MB".format)
 
