@@ -124,7 +124,7 @@ class Loads:
                 "Python": partial(self.python, peers.PythonLoader.load_typed, *load),
                 "bad": partial(self.ours, "events", good, spoiled, on_bad_message="dead_letter"),
             },
-            self.report.runs,
+            self.report.runs * 3,
         )
         ours, compare = times["kafka_source"], self.report.compare
         compare("Into 8 typed columns", ours, FLOOR, times[FLOOR], 1.6)
