@@ -117,6 +117,14 @@ class Chaos:
     def wait_until_loaded(self, count):
         wait_until(lambda: self.loaded() >= count, DEADLINE, f"{count} messages to be loaded")
 
+    def runs_cleanly(self):
+        """After the last fault, a leader may still be changing hands."""
+        try:
+            self.db.run("CALL run('chaos')")
+        except (psycopg.errors.ConnectionFailure, psycopg.errors.NoDataFound):
+            return False
+        return set(self.db.rows("SELECT state, lag FROM status()")) == {("ok", 0)}
+
     def start_a_load(self):
         """Returns when the first part of a new burst is committed, with the rest under way."""
         self.wait_until_loaded(self.sent)
@@ -204,7 +212,7 @@ def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres,
         chaos.wait_until_loaded(chaos.sent)
 
     with chaos.db as db:
-        db.run("CALL run('chaos')")
+        wait_until(chaos.runs_cleanly, DEADLINE, "a run without an error, and no lag")
         duplicates = db.value("SELECT count(*) - count(DISTINCT id) FROM events")
         missing = db.value(
             "SELECT count(*) FROM generate_series(0, %s - 1) n"
@@ -223,5 +231,4 @@ def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres,
         assert db.value("SELECT count(*) FROM events") == chaos.acknowledged == chaos.sent
         logs = kafka3.offsets(chaos.topic)
         assert ledger_ranges(db) == {each: log for each, log in logs.items() if log != (0, 0)}
-        assert set(db.rows("SELECT state, lag FROM status()")) == {("ok", 0)}
         assert not [outcome for outcome in workers.outcomes if outcome.startswith(("40", "XX"))]
