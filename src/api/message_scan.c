@@ -160,7 +160,7 @@ static const CustomScanMethods scan_methods = {
 };
 
 static Node *
-function_call(const RangeTblEntry *entry)
+call_of(const RangeTblEntry *entry)
 {
 	return linitial_node(RangeTblFunction, entry->functions)->funcexpr;
 }
@@ -178,7 +178,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	plan->flags = path->flags;
 	plan->scan.plan.targetlist = tlist;
 	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
-	plan->custom_exprs = list_make1(function_call(entry));
+	plan->custom_exprs = list_make1(call_of(entry));
 	plan->custom_scan_tlist = build_physical_tlist(root, rel);
 	if (list_length(plan->custom_scan_tlist) != MESSAGE_COLUMNS)
 		elog(ERROR, "the library of %s does not match its SQL functions", EXTENSION_NAME);
@@ -229,7 +229,7 @@ can_stream(PlannerInfo *root, const RelOptInfo *rel, const RangeTblEntry *entry)
 		root->rowMarks != NIL)
 		return false;
 
-	call = function_call(entry);
+	call = call_of(entry);
 	return IsA(call, FuncExpr) && message_opener(((FuncExpr *) call)->funcid) != NULL &&
 		   bms_is_subset(root->all_baserels, bms_union(rel->relids, sources_of(root, call)));
 }

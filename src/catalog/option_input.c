@@ -86,8 +86,7 @@ static void
 check_interval(void *word)
 {
 	Interval zero = {0};
-	Datum value = DirectFunctionCall3(interval_in, CStringGetDatum(word),
-									  ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	Datum value = call_plain_input(interval_in, word);
 
 	if (DatumGetBool(DirectFunctionCall2(interval_lt, value, IntervalPGetDatum(&zero))))
 		ereport(ERROR, errmsg("the interval is negative"));

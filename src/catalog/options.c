@@ -164,9 +164,8 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 			*(double *) place = strtod(value_text(value), NULL);
 			break;
 		case OPTION_TIME:
-			*(TimestampTz *) place = DatumGetTimestampTz(
-				DirectFunctionCall3(timestamptz_in, CStringGetDatum(value_text(value)),
-									ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+			*(TimestampTz *) place =
+				DatumGetTimestampTz(call_plain_input(timestamptz_in, value_text(value)));
 			break;
 		case OPTION_TOPICS:
 			*(TopicSet *) place = topic_set(stored_entries(value));

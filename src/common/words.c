@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
 #include "parser/scansup.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -14,8 +15,8 @@
 #include "utils/varlena.h"
 
 #include "common/attempt.h"
-#include "common/time_spelling.h"
 #include "common/words.h"
+#include "core/time_spelling.h"
 
 /* varstr_levenshtein refuses longer strings. */
 #define MAX_COMPARED_LENGTH 255
@@ -84,7 +85,7 @@ joined(List *words)
 }
 
 /* The candidate that the word is most likely a misspelling of, or NULL. */
-const char *
+static const char *
 nearest_word(const char *word, List *candidates)
 {
 	const char *lower = folded(word);
@@ -122,14 +123,25 @@ errhint_nearest(const char *word, List *candidates, const char *otherwise)
 	return errhint("%s", otherwise);
 }
 
+/* A copy for PostgreSQL's input functions.  Raises an error if the zone is in doubt. */
+char *
+respelled_time(const char *time)
+{
+	char *copy = pstrdup(time);
+
+	if (!time_respell(copy, GetDatabaseEncoding() == PG_UTF8))
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("the zone of \"%s\" could be east or west of Greenwich", time),
+				errhint("Give the offset alone, as in +01:00, or after GMT or UTC."));
+	return copy;
+}
+
 static void
 read_time(void *arg)
 {
 	Datum *value = arg;
 
-	*value = DirectFunctionCall3(timestamptz_in,
-								 CStringGetDatum(respelled_time(DatumGetCString(*value))),
-								 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	*value = call_plain_input(timestamptz_in, respelled_time(DatumGetCString(*value)));
 }
 
 /* Reads a finite time, "yesterday" too.  Returns why it cannot, or NULL. */

@@ -282,7 +282,7 @@ describe_problem(const Job *job, const SurveyPartition *partition)
 }
 
 /* Closes the client, and decides where each partition's plan starts. */
-void
+static void
 survey_decide(Survey *survey)
 {
 	const Options *options = &survey->job->options;

@@ -28,7 +28,7 @@ typedef struct SurveyPartition
 	const char *unavailable; /* why its offsets are not known */
 	const char *replaced;	 /* how the topic differs from the watermark's */
 
-	/* After survey_decide. */
+	/* Set by survey_job only. */
 	Decision decision;
 	ErrorData *problem; /* why it is held */
 	bool omitted;		/* set by the caller, to leave it out of the plan */
@@ -47,7 +47,6 @@ typedef struct Survey
 } Survey;
 
 extern Survey *survey_open(const Job *job, Watermarks watermarks, const char *only);
-extern void survey_decide(Survey *survey);
 extern Survey *survey_job(const Job *job);
 extern List *survey_kafka_partitions(const Survey *survey);
 extern List *unmatched_entries(const KafkaCluster *cluster, List *entries);

@@ -11,7 +11,8 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
-#include "common/time_spelling.h"
+#include "common/words.h"
+#include "core/time_spelling.h"
 #include "load/convert.h"
 #include "load/times.h"
 
@@ -164,9 +165,11 @@ clock_from_text(Converter *converter, char *string, bool is_number)
 				errmsg("%s is not a value of type %s", string, format_type_be(converter->type)),
 				errhint("Load it into a numeric or text column."));
 	if (converter->type != INTERVALOID)
+	{
 		string = respelled_time(string);
-	if (converter->type != INTERVALOID && !is_time_of_day(string, converter->type == TIMETZOID))
-		does_not_fit(converter, string);
+		if (!is_time_of_day(folded(string), converter->type == TIMETZOID))
+			does_not_fit(converter, string);
+	}
 	value = call_input(converter, string, converter->typmod);
 	if (converter->typmod >= 0 && !datumIsEqual(value, call_input(converter, string, -1),
 												converter->typbyval, converter->typlen))

@@ -15,9 +15,9 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
-#include "common/time_spelling.h"
 #include "common/words.h"
 #include "core/isotime.h"
+#include "core/time_spelling.h"
 #include "load/times.h"
 
 #define DIGITS "0123456789"
@@ -47,26 +47,6 @@ time_from_number(const char *number, int64 epoch_unit)
 				errmsg("the number %s is out of range for a time", number),
 				errhint("Check the option epoch_unit."));
 	return time;
-}
-
-/* The year must come first, or be written in full beside the name of a month. */
-static bool
-is_unambiguous(const char *lower)
-{
-	static const char *const months[] = {"jan", "feb", "mar", "apr", "may", "jun",
-										 "jul", "aug", "sep", "oct", "nov", "dec"};
-	bool has_year = false;
-
-	if (strspn(lower, DIGITS) >= 4 || strcmp(lower + (*lower == '-'), "infinity") == 0)
-		return true;
-	for (const char *c = lower + 1; c[-1] != '\0'; c++)
-		has_year |= strchr(" ,/-", c[-1]) != NULL && strspn(c, DIGITS) == 4;
-	for (size_t i = 0; has_year && i < lengthof(months); i++)
-	{
-		if (strstr(lower, months[i]) != NULL)
-			return true;
-	}
-	return false;
 }
 
 /* The time in UTC if the text has a zone, and as it is written if not. */
@@ -109,7 +89,7 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 	if (is_number || (time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
 		return time_from_number(time, epoch_unit);
 
-	if (!is_unambiguous(folded(time)))
+	if (!is_unambiguous_date(folded(time)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("\"%s\" does not name one date beyond doubt", time),
 				errhint("A date starts with its year, as in 2024-01-31, or spells out its month. "
@@ -119,27 +99,4 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 		return read_as_utc(time);
 	return DatumGetTimestamp(
 		call_plain_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
-}
-
-/*
- * Whether the text is a time of day and no more, apart from a zone if one is
- * allowed.  The input functions would drop a date or a zone in silence.
- */
-bool
-is_time_of_day(const char *text, bool allow_zone)
-{
-	const char *clock = folded(trimmed(text));
-	const char *rest;
-
-	clock += *clock == 't';
-	rest = clock + strspn(clock, DIGITS ":.");
-	if (rest == clock)
-		return false;
-
-	/* What looks like a zone after a bare number is the rest of a date. */
-	if (allow_zone && (*rest == '+' || memchr(clock, ':', rest - clock) != NULL))
-		return true;
-	rest += strspn(rest, " ");
-	return *rest == '\0' || strcmp(rest, "z") == 0 || strcmp(rest, "am") == 0 ||
-		   strcmp(rest, "pm") == 0;
 }

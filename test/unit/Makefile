@@ -23,7 +23,8 @@ COMPILE = $(CC) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -MMD 
 CLANG ?= clang
 FUZZ_SEED ?= 1
 FUZZ_RUNS ?= 200000
-FUZZ_SOURCES := fuzz/parsers.c support/host.c $(addprefix $(TOP)/src/core/,isotime.c json_split.c path.c)
+FUZZ_SOURCES := fuzz/parsers.c support/host.c \
+	$(addprefix $(TOP)/src/core/,isotime.c json_split.c path.c time_spelling.c)
 FUZZ_FLAGS = -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -max_len=64 -dict=fuzz/parsers.dict \
 	-artifact_prefix=$(BUILD)/
 

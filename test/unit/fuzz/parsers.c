@@ -8,6 +8,7 @@
 #include "../support/testing.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #include "core/isotime.h"
 #include "core/json_split.h"
 #include "core/path.h"
+#include "core/time_spelling.h"
 
 #define MICROSECONDS 1000000
 
@@ -40,6 +42,20 @@ check_time(const char *text, size_t length)
 	strftime(spelling, sizeof(spelling), "%04Y-%m-%dT%H:%M:%S", gmtime(&seconds));
 	spelling[strlen("2024-01-02")] = text[strlen("2024-01-02")];
 	assert(memcmp(spelling, text, strlen(spelling)) == 0);
+}
+
+/* Respelling may blank, cut short and turn a comma into a point, but never change a digit. */
+static void
+check_spelling(const char *bytes, size_t length)
+{
+	char *time = memcpy(host_alloc(length + 1, 1), bytes, length);
+
+	assert(!is_time_of_day(time, false) || is_time_of_day(time, true));
+	assert(!is_unambiguous_date(time) || strlen(time) >= strlen("2024"));
+	(void) time_respell(time, true);
+	for (size_t i = 0; time[i] != '\0'; i++)
+		assert(time[i] == bytes[i] || (time[i] == ' ' && !isdigit((unsigned char) bytes[i])) ||
+			   (time[i] == '.' && bytes[i] == ','));
 }
 
 /* The one spelling of a path in which every character of a name is escaped. */
@@ -128,6 +144,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	check_json((Text){(const char *) data, (int) size});
 	check_time((const char *) data, size);
+	check_spelling((const char *) data, size);
 	check_path((const char *) data, size);
 	host_reset();
 	return 0;
