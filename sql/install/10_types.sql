@@ -1,4 +1,4 @@
--- src/common/unit.c relies on the order of these fields.
+-- src/util/unit.c relies on the order of these fields.
 CREATE TYPE kafka_source.work_unit AS (
     job text,
     topic text,

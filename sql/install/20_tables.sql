@@ -1,6 +1,6 @@
 -- Names of roles, servers, tables and functions are stored as text, so that they survive dump and
 -- restore.  Only the extension's functions write to these tables.  A job's rows are kept
--- consistent by its lock (src/catalog/jobs.c).  There are no foreign keys, since a parallel
+-- consistent by its lock (src/store/jobs.c).  There are no foreign keys, since a parallel
 -- pg_restore fills an extension's tables in any order.
 
 CREATE TABLE kafka_source.jobs (

@@ -10,8 +10,8 @@
 #include "utils/lsyscache.h"
 
 #include "api/calls.h"
-#include "common/topics.h"
-#include "common/words.h"
+#include "util/topics.h"
+#include "util/words.h"
 
 static char *
 function_name(FunctionCallInfo fcinfo)

@@ -8,9 +8,9 @@
 #include "fmgr.h"
 #include "utils/tuplestore.h"
 
-#include "catalog/jobs.h"
-#include "common/rows.h"
-#include "common/unit.h"
+#include "store/jobs.h"
+#include "util/rows.h"
+#include "util/unit.h"
 
 /* The functions are not strict, so that a null is an error and never an empty answer. */
 extern void require_argument(FunctionCallInfo fcinfo, int index, const char *name);

@@ -10,12 +10,12 @@
 #include "utils/timestamp.h"
 
 #include "api/calls.h"
-#include "common/attempt.h"
-#include "common/compat.h"
-#include "common/topics.h"
-#include "engine/connect.h"
-#include "engine/survey.h"
 #include "kafka/properties.h"
+#include "plan/survey.h"
+#include "store/connect.h"
+#include "util/attempt.h"
+#include "util/compat.h"
+#include "util/topics.h"
 
 PG_FUNCTION_INFO_V1(ks_validator);
 PG_FUNCTION_INFO_V1(ks_topics);

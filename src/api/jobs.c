@@ -9,13 +9,13 @@
 
 #include "api/calls.h"
 #include "api/positions.h"
-#include "catalog/cron.h"
-#include "catalog/names.h"
-#include "catalog/servers.h"
-#include "common/compat.h"
-#include "common/json.h"
-#include "common/topics.h"
-#include "common/words.h"
+#include "run/cron.h"
+#include "store/names.h"
+#include "store/servers.h"
+#include "util/compat.h"
+#include "util/jsonb.h"
+#include "util/topics.h"
+#include "util/words.h"
 
 PG_FUNCTION_INFO_V1(ks_create_job);
 PG_FUNCTION_INFO_V1(ks_alter_job);

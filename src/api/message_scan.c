@@ -25,7 +25,7 @@
 
 #include "api/message_scan.h"
 #include "api/messages.h"
-#include "common/message.h"
+#include "util/message.h"
 
 #define SCAN_NAME "KafkaMessages"
 

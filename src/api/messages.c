@@ -15,8 +15,8 @@
 #include "api/calls.h"
 #include "api/messages.h"
 #include "api/taking.h"
-#include "common/topics.h"
-#include "common/words.h"
+#include "util/topics.h"
+#include "util/words.h"
 
 PG_FUNCTION_INFO_V1(ks_read);
 PG_FUNCTION_INFO_V1(ks_read_range);

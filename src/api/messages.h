@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "engine/stream.h"
+#include "read/stream.h"
 
 /* Checks the arguments of one of those functions, and does what it does. */
 typedef Stream *(*StreamOpener)(FunctionCallInfo fcinfo, bool with_headers);

@@ -7,8 +7,8 @@
 #include "fmgr.h"
 
 #include "api/message_scan.h"
-#include "catalog/servers.h"
-#include "engine/transaction.h"
+#include "commit/transaction.h"
+#include "store/servers.h"
 
 PG_MODULE_MAGIC;
 

@@ -11,9 +11,9 @@
 
 #include "api/calls.h"
 #include "api/taking.h"
+#include "commit/advance.h"
+#include "commit/claims.h"
 #include "core/estimate.h"
-#include "engine/advance.h"
-#include "engine/dispatch.h"
 
 PG_FUNCTION_INFO_V1(ks_work_units);
 PG_FUNCTION_INFO_V1(ks_work_groups);

@@ -8,8 +8,8 @@
 
 #include "api/calls.h"
 #include "api/positions.h"
-#include "common/topics.h"
-#include "common/words.h"
+#include "util/topics.h"
+#include "util/words.h"
 
 PG_FUNCTION_INFO_V1(ks_seek);
 PG_FUNCTION_INFO_V1(ks_forget_topic);

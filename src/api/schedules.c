@@ -9,8 +9,8 @@
 #include "nodes/parsenodes.h"
 
 #include "api/calls.h"
-#include "catalog/cron.h"
-#include "common/words.h"
+#include "run/cron.h"
+#include "util/words.h"
 
 PG_FUNCTION_INFO_V1(ks_schedule);
 PG_FUNCTION_INFO_V1(ks_unschedule);

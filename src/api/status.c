@@ -10,7 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "api/calls.h"
-#include "engine/status.h"
+#include "plan/status.h"
 
 PG_FUNCTION_INFO_V1(ks_status);
 

@@ -15,8 +15,8 @@
 
 #include "api/calls.h"
 #include "api/taking.h"
-#include "common/words.h"
-#include "engine/dispatch.h"
+#include "commit/claims.h"
+#include "util/words.h"
 
 /* One for each query that takes. */
 typedef struct Taker

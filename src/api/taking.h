@@ -7,7 +7,7 @@
 
 #include "fmgr.h"
 
-#include "common/unit.h"
+#include "util/unit.h"
 
 extern Units take_for_query(FunctionCallInfo fcinfo);
 

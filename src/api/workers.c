@@ -10,11 +10,11 @@
 #include "utils/timestamp.h"
 
 #include "api/calls.h"
-#include "catalog/queue.h"
-#include "engine/dispatch.h"
-#include "engine/run.h"
-#include "engine/sink.h"
-#include "engine/transaction.h"
+#include "commit/claims.h"
+#include "commit/transaction.h"
+#include "run/letters.h"
+#include "run/run.h"
+#include "store/queue.h"
 
 PG_FUNCTION_INFO_V1(ks_enqueue);
 PG_FUNCTION_INFO_V1(ks_claim);

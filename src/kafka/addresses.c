@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
-#include "common/words.h"
 #include "kafka/addresses.h"
+#include "util/words.h"
 
 #define SEPARATORS ", \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789.-_"

@@ -15,9 +15,9 @@
 #include "storage/latch.h"
 #include "utils/memutils.h"
 
-#include "common/compat.h"
 #include "kafka/client.h"
 #include "kafka/properties.h"
+#include "util/compat.h"
 
 #define MAX_IDLE_HANDLES 4
 

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "common/words.h"
 #include "kafka/client.h"
 #include "kafka/properties.h"
+#include "util/words.h"
 
 /* How long a cached handle has to answer before a new one tries as well. */
 #define HEDGE_MS 700

@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "common/words.h"
 #include "kafka/client.h"
 #include "kafka/properties.h"
+#include "util/words.h"
 
 #define MAX_COMPLAINTS 64
 #define YOUNG_CONNECTION_MS 2000

@@ -10,10 +10,10 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 
-#include "common/words.h"
 #include "kafka/addresses.h"
 #include "kafka/properties.h"
 #include "kafka/rdkafka_compat.h"
+#include "util/words.h"
 
 #define ON_SERVER 0x01
 #define ON_MAPPING 0x02

@@ -7,11 +7,11 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "common/attempt.h"
 #include "kafka/client.h"
 #include "kafka/fetcher.h"
 #include "kafka/properties.h"
 #include "kafka/reader.h"
+#include "util/attempt.h"
 
 #define CACHE_LINE 64
 #define PREFETCH_FROM 1024

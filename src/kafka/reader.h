@@ -5,8 +5,8 @@
 #ifndef KS_KAFKA_READER_H
 #define KS_KAFKA_READER_H
 
-#include "common/message.h"
 #include "kafka/kafka.h"
+#include "util/message.h"
 
 typedef struct ReadRange
 {

@@ -1,5 +1,5 @@
-# Unit and property tests of src/core.  They need libcmocka-dev and libjansson-dev, and the fuzzer
-# needs clang and libclang-rt-dev.
+# Unit and property tests of src/core, and of the parsers in src/decode that need no PostgreSQL.
+# They need libcmocka-dev and libjansson-dev, and the fuzzer needs clang and libclang-rt-dev.
 #
 #   make -C test/unit                    run every test_*.c, and the fuzzer briefly
 #   make -C test/unit TESTS=test_cap     run some of them
@@ -11,7 +11,8 @@ TOP := ../..
 BUILD := $(TOP)/build/unit
 
 TESTS := $(basename $(sort $(wildcard test_*.c)))
-SHARED := $(patsubst $(TOP)/src/%.c,$(BUILD)/%.o,$(wildcard $(TOP)/src/core/*.c)) \
+PARSERS := $(shell grep -L '"postgres.h"' $(TOP)/src/decode/*.c)
+SHARED := $(patsubst $(TOP)/src/%.c,$(BUILD)/src/%.o,$(wildcard $(TOP)/src/core/*.c) $(PARSERS)) \
 	$(patsubst %.c,$(BUILD)/%.o,$(wildcard support/*.c))
 
 CFLAGS ?= -O1 -g
@@ -23,8 +24,7 @@ COMPILE = $(CC) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -MMD 
 CLANG ?= clang
 FUZZ_SEED ?= 1
 FUZZ_RUNS ?= 200000
-FUZZ_SOURCES := fuzz/parsers.c support/host.c \
-	$(addprefix $(TOP)/src/core/,isotime.c json_split.c path.c time_spelling.c)
+FUZZ_SOURCES := fuzz/parsers.c support/host.c $(PARSERS)
 FUZZ_FLAGS = -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -max_len=64 -dict=fuzz/parsers.dict \
 	-artifact_prefix=$(BUILD)/
 
@@ -46,7 +46,7 @@ compare: $(BUILD)/compare
 clean:
 	rm -rf $(BUILD)
 
-$(BUILD)/core/%.o: $(TOP)/src/core/%.c Makefile
+$(BUILD)/src/%.o: $(TOP)/src/%.c Makefile
 	@mkdir -p $(@D)
 	@$(COMPILE)
 
@@ -57,9 +57,9 @@ $(BUILD)/%.o: %.c Makefile
 $(addprefix $(BUILD)/,$(TESTS) compare): %: %.o $(SHARED)
 	@$(CC) $(LDFLAGS) $(SANITIZE) -o $@ $^ -lcmocka -ljansson -lm
 
-$(BUILD)/fuzz_parsers: $(FUZZ_SOURCES) $(wildcard $(TOP)/src/core/*.h) Makefile
+$(BUILD)/fuzz_parsers: $(FUZZ_SOURCES) $(wildcard $(TOP)/src/core/*.h $(TOP)/src/decode/*.h) Makefile
 	@mkdir -p $(@D)
 	@$(CLANG) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -fsanitize=fuzzer \
 		-o $@ $(FUZZ_SOURCES) -lcmocka -ljansson
 
--include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d)
+-include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

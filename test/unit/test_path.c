@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "core/path.h"
+#include "decode/path.h"
 
 /* A path as "key" or "value", then <name> or #index for each step; or else its fault. */
 static const char *

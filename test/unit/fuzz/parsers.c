@@ -14,10 +14,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/isotime.h"
-#include "core/json_split.h"
-#include "core/path.h"
-#include "core/time_spelling.h"
+#include "decode/json_split.h"
+#include "decode/path.h"
+#include "decode/time_iso.h"
+#include "decode/time_spelling.h"
 
 #define MICROSECONDS 1000000
 

@@ -1,0 +1,270 @@
+/*
+ * advance.c
+ *	  Records work units as done, in the caller's transaction.
+ *
+ * This serves advance, take, claim and run.  The arithmetic is in
+ * core/watermark.c; here the rows are locked, read and written.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/int.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "commit/advance.h"
+#include "commit/transaction.h"
+#include "core/estimate.h"
+#include "kafka/kafka.h"
+
+/* Divides a total among units, so that the parts add up exactly. */
+typedef struct Division
+{
+	int64 total;  /* negative if not known */
+	bool by_size; /* or else by offsets */
+	double all;	  /* the weight of all units */
+	double done;  /* of those that have had their part */
+} Division;
+
+static double
+unit_weight(const WorkUnit *unit, bool by_size)
+{
+	return by_size && unit_offsets(unit) > 0 ? unit->size : (double) unit_offsets(unit);
+}
+
+static Division
+division_begin(Units units, int64 total, bool by_size)
+{
+	Division division = {total, by_size};
+
+	for (int i = 0; i < units.count; i++)
+	{
+		double weight = unit_weight(&units.items[i], by_size);
+
+		division.all += weight;
+
+		/* Callers need not keep the size of a unit. */
+		if (by_size && unit_offsets(&units.items[i]) > 0 && !(weight > 0 && isfinite(division.all)))
+			return division_begin(units, total, false);
+	}
+	return division;
+}
+
+static int64
+given_so_far(const Division *division)
+{
+	double part = (double) division->total * (division->done / division->all);
+
+	return part < (double) division->total ? (int64) part : division->total;
+}
+
+static int64
+next_part(Division *division, const WorkUnit *unit)
+{
+	int64 before;
+
+	if (division->total < 0 || unit_offsets(unit) == 0)
+		return -1;
+	before = given_so_far(division);
+	division->done += unit_weight(unit, division->by_size);
+	return given_so_far(division) - before;
+}
+
+/*
+ * Divides amounts that are known only for all units together, by their
+ * offsets.  The amount that their sizes estimate goes by size instead, or each
+ * report on a group would wear away what is known of its partitions.
+ */
+UnitReport *
+share_amounts(Units units, Amounts total, Estimator estimator)
+{
+	UnitReport *reports = palloc0(units.count * sizeof(UnitReport));
+	Division messages = division_begin(units, total.messages, false);
+	Division bytes = division_begin(units, total.bytes, estimator == ESTIMATE_RECORD_SIZE);
+	Division time = division_begin(units, total.microseconds, estimator == ESTIMATE_RECORD_TIME);
+
+	for (int i = 0; i < units.count; i++)
+	{
+		const WorkUnit *unit = &units.items[i];
+
+		reports[i].amounts =
+			(Amounts){next_part(&messages, unit), next_part(&bytes, unit), next_part(&time, unit)};
+	}
+	return reports;
+}
+
+/*
+ * The watermarks of the units that have something to write.  Sets place[i] to
+ * that of unit i, or to -1.
+ */
+static Watermarks
+fetch_watermarks(const Job *job, Units units, const UnitReport *reports, bool lock, int *place)
+{
+	Watermarks wanted = {palloc(units.count * sizeof(StoredWatermark)), 0};
+	Watermarks first_positions = {palloc(units.count * sizeof(StoredWatermark)), 0};
+	const WorkUnit *before = NULL;
+
+	for (int i = 0; i < units.count; i++)
+	{
+		const WorkUnit *unit = &units.items[i];
+
+		place[i] = -1;
+		if (!step_moves(&unit->step) && (reports == NULL || reports[i].error == NULL))
+			continue;
+		if (before == NULL || !same_partition(before, unit))
+		{
+			StoredWatermark absent = watermark_absent(unit->topic, unit->partition, job->epoch);
+
+			wanted.items[wanted.count++] = absent;
+			absent.position.next = unit->step.start;
+			if (unit->step.previous == NO_OFFSET && unit->step.epoch == job->epoch)
+				first_positions.items[first_positions.count++] = absent;
+		}
+		place[i] = wanted.count - 1;
+		before = unit;
+	}
+
+	if (lock)
+		watermarks_create(job->name, first_positions);
+	watermarks_fetch(job->name, wanted, lock);
+	return wanted;
+}
+
+/* Only move_to_latest may carry a watermark over to a topic that was replaced. */
+static Staleness
+check_unit(const StoredWatermark *watermark, const WorkUnit *unit)
+{
+	if (kafka_identity_change(watermark->topic_id, unit->topic_id) != NULL &&
+		(unit->reason == NULL || strcmp(unit->reason, reason_name(REASON_MOVE_TO_LATEST)) != 0))
+		return STEP_OTHER_EPOCH;
+	return watermark_check(&watermark->position, &unit->step);
+}
+
+/* A rewind changes the epoch itself, so its repeat is known by its range alone. */
+static bool
+was_advanced(const StoredWatermark *watermark, const WorkUnit *unit, Staleness staleness)
+{
+	return staleness == STEP_DONE || (staleness == STEP_OTHER_EPOCH && step_rewinds(&unit->step) &&
+									  watermark->position.next >= unit->step.range.high);
+}
+
+static void
+raise_stale(const Job *job, const WorkUnit *unit, Staleness staleness)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("work unit %s is stale for job \"%s\"", unit_name(unit), job->name),
+			staleness == STEP_OTHER_EPOCH
+				? errdetail("It was planned before a seek or a rewind, or for another job.")
+			: staleness == STEP_DONE ? errdetail("It has been advanced already.")
+									 : errdetail("Another unit has advanced part of it."),
+			errhint("Roll back what was loaded from it, and plan again."));
+}
+
+/*
+ * Only the first slice of a plan changes an average that is known, so that one
+ * odd run counts once, however finely it was cut.
+ */
+static void
+learn(double *average, const WorkUnit *unit, double amount)
+{
+	if (*average <= 0 || unit->step.range.low == unit->step.start)
+		*average = estimate_learn(*average, amount / (double) unit_offsets(unit));
+}
+
+static void
+apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitReport *report,
+		   Ledger *ledger)
+{
+	ledger->topic = unit->topic;
+	ledger->partition = unit->partition;
+	ledger->reason = unit->reason;
+	ledger->amounts = report->amounts;
+	watermark_advance(&watermark->position, &unit->step,
+					  step_rewinds(&unit->step) ? new_epoch() : 0, &ledger->sink);
+
+	/* Slices finish in any order, so an error stands until its own offset is done. */
+	if (watermark->position.next > watermark->error_offset || step_rewinds(&unit->step))
+		watermark->error = NULL;
+	if (report->error != NULL &&
+		(watermark->error == NULL || unit->step.range.high <= watermark->error_offset))
+	{
+		watermark->error = report->error;
+		watermark->error_offset = unit->step.range.high;
+	}
+
+	/* An identity from a librdkafka without topic ids does not replace one that has them. */
+	if (unit->topic_id != NULL &&
+		(watermark->topic_id == NULL ||
+		 kafka_identity_change(watermark->topic_id, unit->topic_id) != NULL ||
+		 strlen(unit->topic_id) > strlen(watermark->topic_id)))
+		watermark->topic_id = unit->topic_id;
+	if (unit_offsets(unit) > 0)
+	{
+		learn(&watermark->record_bytes, unit, (double) report->amounts.bytes);
+		learn(&watermark->record_ms, unit, (double) report->amounts.microseconds / 1000);
+		watermark->last_progress_at = GetCurrentTimestamp();
+	}
+	watermark->changed = true;
+}
+
+/*
+ * Advances sorted units of a job that is locked, and returns their number of
+ * offsets.  "reports" has one for each unit, or is NULL.
+ */
+int64
+advance_units(const Job *job, Units units, const UnitReport *reports, bool if_not_done)
+{
+	const UnitReport unknown = {UNKNOWN_AMOUNTS};
+	int *place = palloc(units.count * sizeof(int));
+	Watermarks watermarks = fetch_watermarks(job, units, reports, true, place);
+	Ledger *ledger = ledger_begin();
+	bool measured = true;
+	int64 offsets = 0;
+
+	for (int i = 0; i < units.count; i++)
+	{
+		const WorkUnit *unit = &units.items[i];
+		const UnitReport *report = reports != NULL ? &reports[i] : &unknown;
+		StoredWatermark *watermark;
+		Staleness staleness;
+
+		CHECK_FOR_INTERRUPTS();
+		if (place[i] < 0)
+			continue;
+		watermark = &watermarks.items[place[i]];
+		staleness = check_unit(watermark, unit);
+		if (if_not_done && was_advanced(watermark, unit, staleness))
+			continue;
+		if (staleness != STEP_FRESH)
+			raise_stale(job, unit, staleness);
+
+		apply_unit(watermark, unit, report, ledger);
+		measured &= report->amounts.bytes >= 0 || unit_offsets(unit) == 0;
+		if (pg_add_s64_overflow(offsets, unit_offsets(unit), &offsets))
+			ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+					errmsg("the units have more offsets than bigint holds"));
+	}
+
+	watermarks_store(job->name, watermarks);
+	ledger_write(job->name, ledger);
+	if (watermarks.count > 0)
+		transaction_moved(job, measured);
+	return offsets;
+}
+
+/* Those of some sorted units that could be advanced now, and would change something. */
+Units
+units_not_stale(const Job *job, Units units)
+{
+	int *place = palloc(units.count * sizeof(int));
+	Watermarks watermarks = fetch_watermarks(job, units, NULL, false, place);
+	Units fresh = units_alloc(units.count);
+
+	for (int i = 0; i < units.count; i++)
+	{
+		if (place[i] >= 0 && check_unit(&watermarks.items[place[i]], &units.items[i]) == STEP_FRESH)
+			fresh.items[fresh.count++] = units.items[i];
+	}
+	return fresh;
+}

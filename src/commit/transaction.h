@@ -1,0 +1,16 @@
+/*
+ * transaction.h
+ *	  What is left to do for a job when the transaction commits.
+ */
+#ifndef KS_COMMIT_TRANSACTION_H
+#define KS_COMMIT_TRANSACTION_H
+
+#include "kafka/reader.h"
+#include "store/jobs.h"
+
+extern void transaction_init(void);
+extern void transaction_claimed(const Job *job);
+extern void transaction_moved(const Job *job, bool measured);
+extern void transaction_read(const char *job, const ReadRange *range, int64 microseconds);
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * path.c
+ *	  The paths of the option "columns", such as $.user.id or key.ids[0].
+ *
+ * PostgreSQL's jsonpath would need each message turned into jsonb first, which
+ * costs more than all the rest of a load.
+ */
+#include "decode/path.h"
+
+#include <string.h>
+
+#include "core/host.h"
+
+#define MAX_INDEX_DIGITS 9
+#define NOT_IN_BARE_NAMES ".[]\"'*?() \t\r\n"
+
+/* Steps over a word that is the whole of a path's first step. */
+static bool
+skip_root(const char **cursor, const char *root)
+{
+	size_t length = strlen(root);
+
+	if (strncmp(*cursor, root, length) != 0 || strchr(".[", (*cursor)[length]) == NULL)
+		return false;
+	*cursor += length;
+	return true;
+}
+
+/* Reads a name, bare or in either kind of quotes, in which a backslash escapes. */
+static const char *
+read_name(const char **cursor, char **names, PathStep *step)
+{
+	const char *in = *cursor;
+	char *out = *names;
+
+	if (*in == '"' || *in == '\'')
+	{
+		char quote = *in++;
+
+		for (; *in != quote; in++)
+		{
+			in += *in == '\\';
+			if (*in == '\0')
+				return "a quote is not closed";
+			*out++ = *in;
+		}
+		in++;
+	}
+	else
+	{
+		while (strchr(NOT_IN_BARE_NAMES, *in) == NULL)
+			*out++ = *in++;
+		if (in == *cursor)
+			return "a field name is missing";
+	}
+
+	step->name = *names;
+	*names = out + 1;
+	*cursor = in;
+	return NULL;
+}
+
+static const char *
+read_subscript(const char **cursor, char **names, PathStep *step)
+{
+	size_t digits = strspn(*cursor, "0123456789");
+	const char *fault = NULL;
+
+	if (**cursor == '"' || **cursor == '\'')
+		fault = read_name(cursor, names, step);
+	else if (digits == 0 || digits > MAX_INDEX_DIGITS)
+		fault = "brackets must hold an index or a quoted name";
+	else
+	{
+		while (digits-- > 0)
+			step->index = step->index * 10 + (*(*cursor)++ - '0');
+	}
+
+	if (fault != NULL)
+		return fault;
+	return *(*cursor)++ == ']' ? NULL : "a bracket is not closed";
+}
+
+/* Returns what is wrong with the text, or NULL. */
+const char *
+path_parse(const char *text, FieldPath *path)
+{
+	size_t length = strlen(text);
+	char *names = host_alloc(length + 1, 1);
+	const char *fault = NULL;
+
+	*path = (FieldPath){.steps = host_alloc(length + 1, sizeof(PathStep))};
+	path->in_key = skip_root(&text, "key") || skip_root(&text, "$key");
+	if (!path->in_key && !skip_root(&text, "$") && !skip_root(&text, "value") &&
+		!skip_root(&text, "$value") && *text != '[')
+		fault = read_name(&text, &names, &path->steps[path->nsteps++]);
+
+	while (fault == NULL && *text != '\0')
+	{
+		char separator = *text++;
+
+		if (separator == '.')
+			fault = read_name(&text, &names, &path->steps[path->nsteps++]);
+		else if (separator == '[')
+			fault = read_subscript(&text, &names, &path->steps[path->nsteps++]);
+		else
+			fault = "a name with spaces or punctuation must be quoted";
+	}
+	return fault;
+}

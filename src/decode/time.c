@@ -1,0 +1,102 @@
+/*
+ * time.c
+ *	  Reads dates and timestamps from messages, without guessing.
+ *
+ * PostgreSQL's input functions take too much: "now" would be the time of the
+ * load, 01/02/2024 would depend on DateStyle, and a timestamp would drop its
+ * zone in silence.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/int.h"
+#include "pgtime.h"
+#include "utils/builtins.h"
+#include "utils/numeric.h"
+#include "utils/timestamp.h"
+
+#include "decode/time.h"
+#include "decode/time_iso.h"
+#include "decode/time_spelling.h"
+#include "util/words.h"
+
+#define DIGITS "0123456789"
+
+static Timestamp
+time_from_number(const char *number, int64 epoch_unit)
+{
+	int64 count;
+	int64 time;
+
+	if (epoch_unit == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("the number %s is not a time unless its unit is known", number),
+				errhint("Set the option epoch_unit to s, ms or us."));
+
+	if (!parse_int64(number, &count))
+	{
+		Datum exact = DirectFunctionCall2(numeric_mul, call_plain_input(numeric_in, number),
+										  NumericGetDatum(int64_to_numeric(epoch_unit)));
+
+		count = DatumGetInt64(DirectFunctionCall1(numeric_int8, exact));
+		epoch_unit = 1;
+	}
+	if (pg_mul_s64_overflow(count, epoch_unit, &time) ||
+		pg_add_s64_overflow(time, UNIX_EPOCH_MICROSECONDS, &time) || !IS_VALID_TIMESTAMP(time))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("the number %s is out of range for a time", number),
+				errhint("Check the option epoch_unit."));
+	return time;
+}
+
+/* The time in UTC if the text has a zone, and as it is written if not. */
+static Timestamp
+read_as_utc(const char *time)
+{
+	pg_tz *zone = session_timezone;
+	volatile Datum result;
+
+	PG_TRY();
+	{
+		session_timezone = pg_tzset("GMT");
+		result = call_plain_input(timestamptz_in, time);
+	}
+	PG_FINALLY();
+	{
+		session_timezone = zone;
+	}
+	PG_END_TRY();
+	return DatumGetTimestamp(result);
+}
+
+/* The type is timestamptz, timestamp or date.  A date keeps the day that is written. */
+Timestamp
+time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
+{
+	int64 unix_time;
+	char *time;
+
+	if (type != DATEOID && iso_time_parse(text.data, text.length, &unix_time))
+		return unix_time + UNIX_EPOCH_MICROSECONDS;
+
+	time = trimmed(text_cstring(text));
+	if (*time == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("an empty string is not a time"),
+				errhint("Only a JSON null gives null. Load other forms into a text column."));
+
+	/* Digits in a string are a number too, except for eight, which are YYYYMMDD. */
+	if (is_number || (time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
+		return time_from_number(time, epoch_unit);
+
+	if (!is_unambiguous_date(folded(time)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("\"%s\" does not name one date beyond doubt", time),
+				errhint("A date starts with its year, as in 2024-01-31, or spells out its month. "
+						"Load other forms into a text column."));
+	time = respelled_time(time);
+	if (type == TIMESTAMPOID)
+		return read_as_utc(time);
+	return DatumGetTimestamp(
+		call_plain_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
+}

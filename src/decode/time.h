@@ -1,0 +1,18 @@
+/*
+ * time.h
+ *	  Reads dates and timestamps from messages, without guessing.
+ */
+#ifndef KS_DECODE_TIME_H
+#define KS_DECODE_TIME_H
+
+#include "datatype/timestamp.h"
+#include "fmgr.h"
+
+#include "decode/json.h"
+
+#define UNIX_EPOCH_MICROSECONDS ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+/* "epoch_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
+extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * time_spelling.h
+ *	  Finds and mends the times that PostgreSQL would refuse or misread.
+ */
+#ifndef KS_DECODE_TIME_SPELLING_H
+#define KS_DECODE_TIME_SPELLING_H
+
+#include <stdbool.h>
+
+extern bool time_respell(char *time, bool is_utf8);
+
+/* These take text that is trimmed and in lower case. */
+extern bool is_unambiguous_date(const char *lower);
+extern bool is_time_of_day(const char *lower, bool allow_zone);
+
+#endif

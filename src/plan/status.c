@@ -1,0 +1,181 @@
+/*
+ * status.c
+ *	  Says how each partition of a job is doing.
+ *
+ * docs/operations.md lists the states with their causes and cures.
+ */
+#include "postgres.h"
+
+#include "plan/status.h"
+#include "plan/survey.h"
+#include "util/attempt.h"
+#include "util/topics.h"
+
+/* Retention is near when less than this part of the log lies before the watermark. */
+#define RISKY_PART_OF_LOG 10
+
+typedef struct Inquiry
+{
+	const Job *job;
+	Survey *survey;
+	ErrorData *error;
+} Inquiry;
+
+static StatusRow *
+new_row(const Job *job, const StoredWatermark *stored, const char *state, const char *error)
+{
+	StatusRow *row = palloc(sizeof(StatusRow));
+
+	*row = (StatusRow){.job = job->name,
+					   .topic = stored->topic,
+					   .partition = stored->partition,
+					   .state = state,
+					   .lag = -1,
+					   .last_progress_at = stored->last_progress_at,
+					   .error = error};
+	return row;
+}
+
+/* A log that still starts at 0 has lost nothing yet, and gives no sign of when it will. */
+static bool
+is_retention_near(const StatusRow *row, OffsetRange log)
+{
+	return row->has_margin && row->lag > 0 && log.low > 0 &&
+		   row->retention_margin < (log.high - log.low) / RISKY_PART_OF_LOG;
+}
+
+static StatusRow *
+partition_status(const Job *job, const SurveyPartition *partition)
+{
+	const Watermark *position = &partition->stored.position;
+	const Decision *decision = &partition->decision;
+	StatusRow *row = new_row(job, &partition->stored, reason_name(decision->reason),
+							 partition->problem != NULL ? error_text(partition->problem) : NULL);
+	OffsetRange log;
+
+	if (partition->kafka == NULL || partition->kafka->error != NULL ||
+		decision->reason == REASON_REPLACED)
+		return row;
+
+	log = partition->kafka->log;
+	row->has_margin = position->next != NO_OFFSET;
+	row->retention_margin = position->next - log.low;
+	if (decision->reason == REASON_RESUME || decision->reason == REASON_BOOTSTRAP)
+		row->lag = ranges_total(decision->work);
+	else if (decision->start != NO_OFFSET)
+		row->lag = ranges_total(ranges_missing(
+			position->ahead,
+			(OffsetRange){Max(log.low, row->has_margin ? position->next : decision->start),
+						  log.high}));
+
+	if (decision->reason == REASON_OUT_OF_RANGE)
+		return row;
+	if (decision->reason == REASON_SKIPPED || decision->start == NO_OFFSET)
+		row->state = is_retention_near(row, log) ? "retention_risk" : "paused";
+	else if (partition->stored.error != NULL && row->lag > 0)
+	{
+		row->state = "failing";
+		row->error = partition->stored.error;
+	}
+	else
+		row->state = is_retention_near(row, log) ? "retention_risk" : "ok";
+	return row;
+}
+
+static List *
+survey_rows(const Survey *survey)
+{
+	List *rows = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < survey->count; i++)
+		rows = lappend(rows, partition_status(survey->job, &survey->partitions[i]));
+	foreach(cell, survey->unmatched)
+	{
+		StoredWatermark nothing = watermark_absent(lfirst(cell), -1, 0);
+		bool has_rows = false;
+
+		for (int i = 0; i < list_length(survey->topics); i++)
+			has_rows |=
+				topic_matches(((SurveyTopic *) list_nth(survey->topics, i))->name, nothing.topic);
+		if (!has_rows)
+			rows =
+				lappend(rows, new_row(survey->job, &nothing, "no_topic", "no such topic exists"));
+	}
+
+	if (rows == NIL)
+	{
+		StoredWatermark nothing = watermark_absent(NULL, -1, 0);
+
+		rows = list_make1(new_row(survey->job, &nothing, "no_topic", "all topics are excluded"));
+	}
+	return rows;
+}
+
+/* A row for each watermark, or one for the job if it has none. */
+static List *
+failure_rows(const Job *job, const ErrorData *error)
+{
+	bool unreachable = ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_CONNECTION_EXCEPTION;
+	const char *state = unreachable ? "unreachable" : "misconfigured";
+	Watermarks watermarks = watermarks_read(job->name);
+	StoredWatermark nothing = watermark_absent(NULL, -1, 0);
+	List *rows = NIL;
+
+	if (watermarks.count == 0)
+		watermarks = (Watermarks){&nothing, 1};
+	for (int i = 0; i < watermarks.count; i++)
+		rows = lappend(rows, new_row(job, &watermarks.items[i], state, error_text(error)));
+	return rows;
+}
+
+static void
+inquire(void *arg)
+{
+	Inquiry *inquiry = arg;
+
+	inquiry->survey = survey_job(inquiry->job);
+}
+
+/* The error of an earlier job that could not connect with the same credentials. */
+static ErrorData *
+known_failure(List *inquiries, const Job *job)
+{
+	ListCell *cell;
+
+	foreach(cell, inquiries)
+	{
+		const Inquiry *earlier = lfirst(cell);
+
+		if (earlier->error != NULL &&
+			earlier->error->sqlerrcode == ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION &&
+			strcmp(earlier->job->server, job->server) == 0 &&
+			strcmp(earlier->job->owner, job->owner) == 0)
+			return earlier->error;
+	}
+	return NULL;
+}
+
+/* Takes a list of Job and returns one of StatusRow.  What fails becomes a state. */
+List *
+jobs_status(List *jobs)
+{
+	List *inquiries = NIL;
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach(cell, jobs)
+	{
+		Inquiry *inquiry = palloc0(sizeof(Inquiry));
+
+		inquiry->job = lfirst(cell);
+		inquiry->error = known_failure(inquiries, inquiry->job);
+		if (inquiry->error == NULL)
+			inquiry->error = attempt(inquire, inquiry);
+		inquiries = lappend(inquiries, inquiry);
+		rows =
+			list_concat(rows, inquiry->error == NULL ? survey_rows(inquiry->survey)
+													 : failure_rows(inquiry->job, inquiry->error));
+	}
+	return rows;
+}

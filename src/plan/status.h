@@ -1,0 +1,26 @@
+/*
+ * status.h
+ *	  Says how each partition of a job is doing.
+ */
+#ifndef KS_PLAN_STATUS_H
+#define KS_PLAN_STATUS_H
+
+#include "store/jobs.h"
+
+/* A null is NULL, a negative number or DT_NOBEGIN. */
+typedef struct StatusRow
+{
+	const char *job;
+	const char *topic;
+	int32 partition;
+	const char *state;
+	int64 lag;
+	TimestampTz last_progress_at;
+	bool has_margin;
+	int64 retention_margin; /* negative if offsets have expired */
+	const char *error;
+} StatusRow;
+
+extern List *jobs_status(List *jobs);
+
+#endif

@@ -1,0 +1,155 @@
+/*
+ * stream.c
+ *	  Messages for SQL: all of them, or an error.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "commit/transaction.h"
+#include "plan/survey.h"
+#include "read/stream.h"
+#include "run/load.h"
+#include "store/connect.h"
+
+/* Units of several jobs are read one job after the other, each with its own connection. */
+struct Stream
+{
+	MemoryContext context;
+	bool with_headers;
+	Units later;
+	const char *job; /* NULL for a bare range */
+	KafkaClient *client;
+	KafkaReader *reader; /* NULL between jobs */
+	ReadRange *ranges;
+	int nranges;
+	TimestampTz started_at;
+};
+
+static Stream *
+new_stream(bool with_headers)
+{
+	Stream *stream = palloc0(sizeof(Stream));
+
+	stream->context = CurrentMemoryContext;
+	stream->with_headers = with_headers;
+	return stream;
+}
+
+/* The units must live as long as the stream. */
+Stream *
+stream_units(Units units, bool with_headers)
+{
+	Stream *stream = new_stream(with_headers);
+
+	units_sort(units);
+	stream->later = units;
+	return stream;
+}
+
+/* A range outside the log is refused at once, where a read would wait for the timeout. */
+static void
+check_in_log(KafkaClient *client, const char *server, const ReadRange *range)
+{
+	List *names = list_make1(unconstify(char *, range->topic));
+	KafkaTopic *topic = kafka_topic(kafka_describe(client, names), range->topic);
+	KafkaPartition *partition = topic != NULL ? kafka_partition(topic, range->partition) : NULL;
+
+	if (topic == NULL)
+		raise_missing_topics(client, server, names);
+	if (partition == NULL)
+		return; /* the reader says why */
+
+	kafka_find_offsets(client, list_make1(partition));
+	if (partition->error != NULL)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("topic \"%s\" partition %d is unavailable", range->topic, range->partition),
+				errdetail_internal("%s", partition->error),
+				errhint("kafka_source.check_server() tests each broker."));
+	if (range->offsets.low < partition->log.low || range->offsets.high > partition->log.high)
+		ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND),
+				errmsg("offsets " INT64_FORMAT " to " INT64_FORMAT
+					   " are not all in the log of topic \"%s\" partition %d",
+					   range->offsets.low, range->offsets.high - 1, range->topic, range->partition),
+				errdetail("The log runs from " INT64_FORMAT " to " INT64_FORMAT ".",
+						  partition->log.low, partition->log.high),
+				errhint("kafka_source.partition_offsets() gives the bounds."));
+}
+
+/* As the current user. */
+Stream *
+stream_range(const char *server, const char *topic, int32 partition, OffsetRange offsets,
+			 bool with_headers)
+{
+	Stream *stream = new_stream(with_headers);
+
+	stream->client = connect_server(server);
+	stream->ranges = palloc(sizeof(ReadRange));
+	stream->ranges[0] = (ReadRange){.topic = topic, .partition = partition, .offsets = offsets};
+	stream->nranges = 1;
+	if (offsets.low < offsets.high)
+		check_in_log(stream->client, server, stream->ranges);
+	stream->reader = reader_open(stream->client, stream->ranges, 1, with_headers);
+	return stream;
+}
+
+static void
+begin_job(Stream *stream)
+{
+	MemoryContext caller = MemoryContextSwitchTo(stream->context);
+	Units units = units_next_job(&stream->later);
+
+	stream->job = units.items[0].job;
+	stream->client = connect_job(job_open(stream->job, JOB_LOCK_NONE));
+	stream->ranges = ranges_of_units(units);
+	stream->nranges = units.count;
+	stream->started_at = GetCurrentTimestamp();
+	stream->reader =
+		reader_open(stream->client, stream->ranges, stream->nranges, stream->with_headers);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Leaves what was read for the ledger and the estimators. */
+static void
+end_job(Stream *stream)
+{
+	double microseconds = (double) (GetCurrentTimestamp() - stream->started_at);
+	double messages = 0;
+
+	for (int i = 0; i < stream->nranges; i++)
+		messages += (double) stream->ranges[i].messages;
+	for (int i = 0; stream->job != NULL && i < stream->nranges; i++)
+	{
+		const ReadRange *range = &stream->ranges[i];
+
+		if (range->offsets.low < range->offsets.high)
+			transaction_read(stream->job, range,
+							 (int64) (microseconds * (double) range->messages / Max(1, messages)));
+	}
+	kafka_close(stream->client);
+	stream->reader = NULL;
+}
+
+/* Returns false at the end.  A message is valid until the next call. */
+bool
+stream_next(Stream *stream, Message *message)
+{
+	while (stream->reader != NULL || stream->later.count > 0)
+	{
+		if (stream->reader == NULL)
+			begin_job(stream);
+		reader_release(stream->reader);
+		switch (reader_next(stream->reader, message))
+		{
+			case READ_MESSAGE:
+				return true;
+			case READ_FAILURE:
+				ThrowErrorData(stream->ranges[message->range].error);
+				break;
+			case READ_END:
+				end_job(stream);
+				break;
+		}
+	}
+	return false;
+}

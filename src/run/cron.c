@@ -1,0 +1,131 @@
+/*
+ * cron.c
+ *	  A job's entries in pg_cron.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_authid.h"
+#include "commands/dbcommands.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "run/cron.h"
+
+#define ENTRY_PREFIX "kafka_source:"
+
+/* pg_cron 1.4 keeps names in 63 bytes, so they hold the start of the job's and a hash. */
+#define NAMED_CHARACTERS 24
+
+/* A procedure that commits must be the whole command. */
+static char *
+command_literal(const Job *job)
+{
+	return quote_literal_cstr(psprintf("CALL kafka_source.run(%s)", quote_literal_cstr(job->name)));
+}
+
+/* Finds the entries by their command, whichever role made them. */
+static char *
+unschedule_sql(const Job *job)
+{
+	return psprintf(
+		"SELECT cron.unschedule(jobid) FROM cron.job WHERE database = %s AND command = %s"
+		" AND starts_with(jobname, '" ENTRY_PREFIX "')",
+		quote_literal_cstr(get_database_name(MyDatabaseId)), command_literal(job));
+}
+
+static char *
+entry_name_literal(const Job *job, int worker)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) job->name, (int) strlen(job->name),
+									  MyDatabaseId);
+	char *start = pnstrdup(job->name, NAMED_CHARACTERS);
+
+	for (char *c = start; *c != '\0'; c++)
+	{
+		if (IS_HIGHBIT_SET(*c) || !isalnum((unsigned char) *c))
+			*c = '_';
+	}
+	return quote_literal_cstr(
+		psprintf(ENTRY_PREFIX "%s:%016llx:%d", start, (unsigned long long) hash, worker));
+}
+
+static bool
+can_log_in(Oid role)
+{
+	HeapTuple tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
+	bool can = HeapTupleIsValid(tuple) && ((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin;
+
+	if (HeapTupleIsValid(tuple))
+		ReleaseSysCache(tuple);
+	return can;
+}
+
+/*
+ * Replaces the job's entries.  They are made with the caller's own rights in
+ * pg_cron and run as the caller, except that a superuser's run as the owner.
+ */
+void
+cron_schedule(Job *job, const char *schedule, int workers)
+{
+	const char *database = get_database_name(MyDatabaseId);
+	bool as_owner = superuser() && can_log_in(job_owner(job));
+	const char *role = as_owner ? job->owner : GetUserNameFromId(GetUserId(), false);
+	bool elsewhere;
+	StringInfoData sql;
+
+	if (cron_database() == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("pg_cron is not loaded"),
+			errhint("Install pg_cron; in postgresql.conf set shared_preload_libraries = 'pg_cron', "
+					"cron.database_name = %s and cron.use_background_workers = on; restart; and "
+					"run CREATE EXTENSION pg_cron.",
+					quote_literal_cstr(database)));
+	if (!as_owner && !can_log_in(GetUserId()))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pg_cron would not be able to log in as role \"%s\"", role),
+				errdetail("The role lacks LOGIN."),
+				errhint("Schedule the job as a member of the role that can log in."));
+	cron_check_login(database, role);
+
+	/* Anybody may call cron.schedule, but cron.schedule_in_database takes a grant. */
+	elsewhere = superuser() || strcmp(cron_database(), database) != 0;
+	initStringInfo(&sql);
+	for (int worker = 1; worker <= workers; worker++)
+	{
+		appendStringInfo(&sql, "SELECT cron.schedule%s(%s, %s, %s", elsewhere ? "_in_database" : "",
+						 entry_name_literal(job, worker), quote_literal_cstr(schedule),
+						 command_literal(job));
+		if (elsewhere)
+			appendStringInfo(&sql, ", %s, %s", quote_literal_cstr(database),
+							 as_owner ? quote_literal_cstr(role) : "NULL");
+		appendStringInfoString(&sql, ");");
+	}
+
+	if (!cron_execute(unschedule_sql(job), GetUserId(), sql.data))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("extension pg_cron is not installed in database \"%s\"", cron_database()),
+			errhint("Run CREATE EXTENSION pg_cron there; it is the one in cron.database_name."));
+	job->schedule = schedule;
+	job_update(job);
+}
+
+/*
+ * Looks for entries even if the job knows of none: those in another database
+ * outlive a transaction that rolls back.  Where pg_cron is gone, so are they.
+ */
+void
+cron_unschedule(Job *job)
+{
+	if (cron_database() != NULL)
+		cron_execute(unschedule_sql(job), GetUserId(), "");
+	if (job->schedule == NULL)
+		return;
+	job->schedule = NULL;
+	job_update(job);
+}

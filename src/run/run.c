@@ -1,0 +1,373 @@
+/*
+ * run.c
+ *	  Loads a job's backlog, committing as it goes.
+ *
+ * A run queues a plan and then works off the queue like any other worker, a
+ * transaction to a step.  It plans again only if the plan left something out,
+ * and never past where the logs ended at its start, so it ends although
+ * producers go on.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "utils/guc.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "commit/advance.h"
+#include "commit/claims.h"
+#include "run/load.h"
+#include "run/run.h"
+#include "run/tables.h"
+#include "store/queue.h"
+#include "store/runs.h"
+#include "util/attempt.h"
+
+/* How often in a row a step is repeated after a seek has crossed it, or a deadlock. */
+#define MAX_CONFLICTS 10
+
+/* A topic's name is at most 249 bytes. */
+typedef struct TopicPartition
+{
+	char topic[252];
+	int32 partition;
+} TopicPartition;
+
+typedef struct PartitionState
+{
+	TopicPartition key;
+	int64 end; /* of the backlog that the run found */
+	bool failed;
+	int64 failed_at; /* if so, the first offset that is held */
+} PartitionState;
+
+typedef struct Run
+{
+	const char *job;
+	MemoryContext context; /* outlives the transactions */
+	int64 id;
+	RunTotals totals;
+	HTAB *partitions;
+	int plans;
+	int64 last_group; /* later ones are not this run's backlog */
+	bool queue_empty;
+	bool replan;
+	ErrorData *first_failure;
+	int failures; /* partitions */
+} Run;
+
+static PartitionState *
+partition_state(Run *run, const char *topic, int32 partition)
+{
+	TopicPartition key = {.partition = partition};
+	PartitionState *state;
+	bool found;
+
+	strlcpy(key.topic, topic, sizeof(key.topic));
+	state = hash_search(run->partitions, &key, HASH_ENTER, &found);
+	if (!found)
+		*state = (PartitionState){.key = key};
+	return state;
+}
+
+static void
+note_failure(Run *run, const char *topic, int32 partition, int64 offset, const ErrorData *error)
+{
+	PartitionState *state = partition_state(run, topic, partition);
+
+	run->failures += !state->failed;
+	state->failed_at = state->failed ? Min(state->failed_at, offset) : offset;
+	state->failed = true;
+	if (run->first_failure == NULL)
+		run->first_failure = error_copy(error, run->context);
+}
+
+/* Cuts a later plan down to the backlog of the first, less the partitions that have failed. */
+static void
+limit_to_backlog(Run *run, SurveyPartition *partition)
+{
+	PartitionState *state =
+		partition_state(run, partition->stored.topic, partition->stored.partition);
+	RangeSet *work = &partition->decision.work;
+
+	if (run->plans == 0)
+	{
+		state->end = partition->kafka != NULL ? partition->kafka->log.high : 0;
+		return;
+	}
+	*work = ranges_remove(*work, (OffsetRange){state->end, PG_INT64_MAX});
+	partition->omitted |= state->failed || work->count == 0;
+}
+
+/* A topic whose table cannot be had is failed at its position, so that status shows why. */
+static void
+fail_topics(Run *run, Survey *survey, ErrorData **errors)
+{
+	Survey failed = *survey;
+	UnitReport *reports;
+	Units units;
+
+	failed.partitions = palloc(survey->count * sizeof(SurveyPartition));
+	failed.count = 0;
+	reports = palloc(survey->count * sizeof(UnitReport));
+	for (int i = 0; i < survey->count; i++)
+	{
+		SurveyPartition *partition = &survey->partitions[i];
+		const ErrorData *error = errors[partition->topic->number];
+
+		if (error == NULL || partition->omitted || partition->decision.work.count == 0)
+			continue;
+		note_failure(run, partition->stored.topic, partition->stored.partition, 0, error);
+		reports[failed.count] = (UnitReport){UNKNOWN_AMOUNTS, error_text(error)};
+		failed.partitions[failed.count] = *partition;
+		failed.partitions[failed.count++].decision.work = (RangeSet){0};
+		partition->omitted = true;
+	}
+	if (failed.count == 0)
+		return;
+	units = plan_units(&failed, NO_LIMIT);
+	advance_units(survey->job, units, reports, false);
+}
+
+static void
+plan_step(void *arg)
+{
+	Run *run = arg;
+	Job *job = job_open(run->job, JOB_LOCK_PLAN);
+	int64 last_group = 0;
+	Survey *survey = survey_beside_queue(job, &last_group);
+	ErrorData **table_errors;
+	int added;
+
+	plan_report(survey, run->plans == 0 ? WARNING : DEBUG1);
+	table_errors = prepare_tables(survey);
+	for (int i = 0; i < survey->count; i++)
+	{
+		SurveyPartition *partition = &survey->partitions[i];
+		const ErrorData *problem = partition->problem;
+
+		/* What is left to the queue needs its table too. */
+		if (problem == NULL && partition->omitted)
+			problem = table_errors[partition->topic->number];
+		limit_to_backlog(run, partition);
+		if (problem != NULL)
+			note_failure(run, partition->stored.topic, partition->stored.partition, 0, problem);
+	}
+	fail_topics(run, survey, table_errors);
+	added = enqueue_survey(survey, &last_group);
+
+	run->queue_empty = run->plans == 0 ? last_group == 0 : added == 0;
+	run->replan = survey->partial && !run->queue_empty;
+	run->last_group = last_group;
+	run->plans++;
+}
+
+/* Leaves out of a group what lies at or beyond a failure. */
+static void
+drop_held_units(Run *run, WorkGroup *group)
+{
+	Units kept = {group->units.items, 0};
+
+	for (int i = 0; i < group->units.count; i++)
+	{
+		const WorkUnit *unit = &group->units.items[i];
+		const PartitionState *state = partition_state(run, unit->topic, unit->partition);
+
+		if (!state->failed || unit->step.range.low < state->failed_at)
+			kept.items[kept.count++] = *unit;
+	}
+	group->units = kept;
+}
+
+/* Takes up to "limit" offsets off the front of a group. */
+static Units
+take_portion(WorkGroup *group, int64 limit)
+{
+	Units portion = units_alloc(group->units.count);
+
+	while (group->units.count > 0 && limit > 0)
+	{
+		WorkUnit *unit = group->units.items;
+		OffsetRange range = unit->step.range;
+		int64 offsets = Min(limit, unit_offsets(unit));
+
+		portion.items[portion.count++] = unit_slice(unit, range.low, range.low + offsets);
+		limit -= offsets;
+		if (offsets < unit_offsets(unit))
+			*unit = unit_slice(unit, range.low + offsets, range.high);
+		else
+			group->units = (Units){unit + 1, group->units.count - 1};
+	}
+	return portion;
+}
+
+/* Writes back what is left of a group, but for a partition that failed in this step. */
+static void
+return_remainder(const Job *job, WorkGroup *group, const WorkUnit *last_failed)
+{
+	while (last_failed != NULL && group->units.count > 0 &&
+		   same_partition(group->units.items, last_failed))
+		group->units = (Units){group->units.items + 1, group->units.count - 1};
+	queue_rewrite(job->name, group);
+	if (group->units.count > 0)
+		queue_release(job->name, group->id);
+}
+
+static void
+add_outcome(Run *run, const WorkUnit *unit, const UnitOutcome *outcome)
+{
+	run->totals.offsets += unit_offsets(unit);
+	run->totals.messages += Max(0, outcome->amounts.messages);
+	run->totals.bytes += Max(0, outcome->amounts.bytes);
+	run->totals.dead_letters += outcome->dead_letters;
+	run->totals.tombstones += outcome->tombstones;
+	if (outcome->error != NULL)
+	{
+		ErrorData warning = *outcome->error;
+
+		warning.elevel = WARNING;
+		ThrowErrorData(&warning);
+		note_failure(run, unit->topic, unit->partition, outcome->position, outcome->error);
+	}
+}
+
+static void
+load_step(void *arg)
+{
+	Run *run = arg;
+	Job *job = job_open(run->job, JOB_LOCK_WORK);
+	WorkGroup *group = claim_group(job, NULL, run->last_group, &run->replan);
+	const WorkUnit *last_failed = NULL;
+	UnitOutcome *outcomes;
+	UnitReport *reports;
+	Units units;
+
+	run->queue_empty = group == NULL;
+	if (group == NULL)
+		return;
+
+	drop_held_units(run, group);
+	units = take_portion(group, job->options.commit_messages);
+	outcomes = deliver_units(job, units);
+	reports = palloc(units.count * sizeof(UnitReport));
+	for (int i = 0; i < units.count; i++)
+	{
+		const ErrorData *error = outcomes[i].error;
+
+		units.items[i].step.range.high = outcomes[i].position;
+		reports[i] = (UnitReport){outcomes[i].amounts, error != NULL ? error_text(error) : NULL};
+		if (error != NULL)
+			last_failed = &units.items[i];
+	}
+	return_remainder(job, group, last_failed);
+	advance_units(job, units, reports, false);
+
+	for (int i = 0; i < units.count; i++)
+		add_outcome(run, &units.items[i], &outcomes[i]);
+}
+
+/* The error that the run ends with, if any partition has failed. */
+static ErrorData *
+summary_error(const Run *run)
+{
+	const ErrorData *first = run->first_failure;
+
+	if (first == NULL)
+		return NULL;
+	return error_make(
+		first->sqlerrcode, first->message,
+		psprintf("%s%sPartitions of job \"%s\" that are held: %d. All else is committed.",
+				 first->detail != NULL ? first->detail : "", first->detail != NULL ? "\n" : "",
+				 run->job, run->failures),
+		first->hint);
+}
+
+static void
+begin_run(Run *run)
+{
+	Job *job = job_open(run->job, JOB_LOCK_PLAN);
+
+	job_require_destination(job);
+	run->id = runs_begin(job);
+}
+
+/* Does one step and records it.  Returns false after the last, with its error in *fatal. */
+static bool
+step(Run *run, int *conflicts, ErrorData **fatal)
+{
+	ErrorData *error = attempt(run->queue_empty ? plan_step : load_step, run);
+	bool finished;
+
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK &&
+		++*conflicts < MAX_CONFLICTS)
+		return true;
+	*conflicts = 0;
+
+	finished = error != NULL || (run->queue_empty && !run->replan);
+	if (error == NULL)
+		error = summary_error(run);
+	if (finished && error != NULL)
+		*fatal = error_copy(error, run->context);
+	runs_update(run->job, run->id, &run->totals, error != NULL ? error_text(error) : NULL,
+				finished);
+
+	/* An idle run has written only its own row, which is not worth a wait for the disk. */
+	if (finished && run->last_group == 0 && run->totals.offsets == 0)
+		(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
+	return !finished;
+}
+
+static void
+report_progress(const Run *run)
+{
+	ereport(NOTICE,
+			errmsg("offsets that job \"%s\" has committed so far: " INT64_FORMAT, run->job,
+				   run->totals.offsets),
+			run->totals.dead_letters > 0
+				? errdetail("Dead letters among them: " INT64_FORMAT ".", run->totals.dead_letters)
+				: 0);
+}
+
+/* Needs a context in which it may commit. */
+void
+run_job(const char *name)
+{
+	HASHCTL table = {.keysize = sizeof(TopicPartition), .entrysize = sizeof(PartitionState)};
+	Run run = {.job = name, .queue_empty = true};
+	MemoryContext scratch;
+	ErrorData *fatal = NULL;
+	int conflicts = 0;
+	bool more = true;
+
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+	run.context = table.hcxt = CurrentMemoryContext;
+	run.partitions =
+		hash_create("kafka_source partitions", 64, &table, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	scratch = AllocSetContextCreate(run.context, "kafka_source step", ALLOCSET_DEFAULT_SIZES);
+
+	while (more)
+	{
+		int64 committed = run.totals.offsets;
+
+		MemoryContextSwitchTo(scratch);
+		PushActiveSnapshot(GetTransactionSnapshot());
+		if (run.id == 0)
+			begin_run(&run);
+		more = step(&run, &conflicts, &fatal);
+		PopActiveSnapshot();
+		MemoryContextSwitchTo(run.context);
+		MemoryContextReset(scratch);
+
+		SPI_commit();
+		SPI_start_transaction();
+		if (run.totals.offsets > committed)
+			report_progress(&run);
+	}
+
+	if (fatal != NULL)
+		ThrowErrorData(fatal);
+	SPI_finish();
+}

@@ -1,0 +1,257 @@
+/*
+ * jobs.c
+ *	  The table of jobs, who may touch a job, and its lock.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/acl.h"
+
+#include "store/jobs.h"
+#include "store/query.h"
+#include "util/topics.h"
+#include "util/words.h"
+
+/* The advisory lock functions use 1 and 2 here, so users' locks never meet ours. */
+#define JOB_LOCK_SPACE 0x4B53
+
+/* Small enough to pass through a JSON number in any language. */
+#define EPOCH_BITS 52
+
+int64
+new_epoch(void)
+{
+	uint64 bits;
+
+	if (!pg_strong_random(&bits, sizeof(bits)))
+		elog(ERROR, "could not generate a random epoch");
+	return (int64) (bits >> (64 - EPOCH_BITS));
+}
+
+static void
+lock_job(const char *name, LOCKMODE lock)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, JOB_LOCK_SPACE);
+	(void) LockAcquire(&tag, lock, false, false);
+}
+
+void
+job_prepare(Job *job)
+{
+	job->options = options_default();
+	options_apply(&job->options, &job->stored_options->root);
+	job->selected = topic_set(job->topics);
+	job->overrides = topic_overrides(job->topic_options);
+}
+
+/* Returns NULL if there is none.  Does not check who is asking. */
+Job *
+job_find(const char *name)
+{
+	static CatalogQuery query = {
+		"SELECT server, topics, owner::text, options, topic_options, schedule, epoch"
+		" FROM kafka_source.jobs WHERE job = $1"};
+	Row params = job_params(name);
+	QueryResult result = catalog_query(&query, &params);
+	Job *job;
+	Row row;
+
+	if (result.count == 0)
+		return NULL;
+	row = result_row(&result, 0);
+	job = palloc(sizeof(Job));
+	*job = (Job){.name = pstrdup(name),
+				 .server = row_text(&row, 0),
+				 .topics = words_from_array(row.values[1]),
+				 .owner = row_text(&row, 2),
+				 .stored_options = DatumGetJsonbP(row.values[3]),
+				 .topic_options = DatumGetJsonbP(row.values[4]),
+				 .schedule = row_text(&row, 5),
+				 .epoch = DatumGetInt64(row.values[6])};
+	job_prepare(job);
+	return job;
+}
+
+/* Of all owners, in order. */
+List *
+job_names(void)
+{
+	static CatalogQuery query = {"SELECT job FROM kafka_source.jobs ORDER BY job"};
+	Row params = {0};
+
+	return query_texts(&query, &params);
+}
+
+bool
+job_is_callers(const Job *job)
+{
+	Oid owner = get_role_oid(job->owner, true);
+
+	return OidIsValid(owner) ? has_privs_of_role(GetUserId(), owner) : superuser();
+}
+
+/* Another role's job is reported like one that does not exist. */
+void
+job_not_found(const char *name)
+{
+	List *visible = NIL;
+	ListCell *cell;
+
+	foreach(cell, job_names())
+	{
+		Job *job = job_find(lfirst(cell));
+
+		if (job != NULL && job_is_callers(job))
+			visible = lappend(visible, lfirst(cell));
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("job \"%s\" does not exist", name),
+			errhint_nearest(name, visible, "kafka_source.jobs lists the jobs that you may use."));
+}
+
+/*
+ * A job that the caller may use, or an error.  That is checked before the
+ * lock too, so that nobody can hold up another role's job.
+ */
+Job *
+job_open(const char *name, LOCKMODE lock)
+{
+	Job *job = job_find(name);
+
+	if (job == NULL || !job_is_callers(job))
+	{
+		job_not_found(name);
+		pg_unreachable();
+	}
+	if (lock == JOB_LOCK_NONE)
+		return job;
+	lock_job(name, lock);
+	return job_open(name, JOB_LOCK_NONE);
+}
+
+Oid
+job_owner(const Job *job)
+{
+	Oid owner = get_role_oid(job->owner, true);
+
+	if (!OidIsValid(owner))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("role \"%s\", the owner of job \"%s\", does not exist", job->owner, job->name),
+			errhint("A superuser can give the job to another role with "
+					"kafka_source.alter_job(%s, owner => ...).",
+					quote_literal_cstr(job->name)));
+	return owner;
+}
+
+/* Raises an error if run would have nowhere to put any topic. */
+void
+job_require_destination(const Job *job)
+{
+	Options options = job->options;
+	ListCell *cell;
+
+	foreach(cell, job->overrides)
+		options_apply(&options, ((TopicOverride *) lfirst(cell))->options);
+	if (options.target == NULL && options.handler == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("job \"%s\" has no target and no handler", job->name),
+				errhint("Name a table with kafka_source.alter_job(%s, target => ...).",
+						quote_literal_cstr(job->name)));
+}
+
+bool
+job_selects(const Job *job, const char *topic)
+{
+	return topic_set_contains(job->selected, topic) &&
+		   !topic_set_contains(job->options.exclude_topics, topic);
+}
+
+/* The job's options, under those set for the topic. */
+Options
+job_topic_options(const Job *job, const char *topic)
+{
+	Options options = job->options;
+	ListCell *cell;
+
+	foreach(cell, job->overrides)
+	{
+		const TopicOverride *override = lfirst(cell);
+
+		if (override->is_name ? strcmp(topic, override->entry) == 0
+							  : topic_matches(topic, override->entry))
+			options_apply(&options, override->options);
+	}
+	return options;
+}
+
+static Row
+job_row(const Job *job)
+{
+	Row params = job_params(job->name);
+	ColumnArrays topics = {0};
+	ListCell *cell;
+
+	foreach(cell, job->topics)
+	{
+		Row topic = {0};
+
+		row_add_text(&topic, lfirst(cell));
+		arrays_append(&topics, &topic);
+	}
+	row_add_text(&params, job->server);
+	row_add_arrays(&params, &topics);
+	row_add_text(&params, job->owner);
+	row_add_pointer(&params, JSONBOID, job->stored_options);
+	row_add_pointer(&params, JSONBOID, job->topic_options);
+	row_add_text(&params, job->schedule);
+	row_add_int8(&params, job->epoch);
+	return params;
+}
+
+void
+job_insert(const Job *job)
+{
+	static CatalogQuery query = {
+		"INSERT INTO kafka_source.jobs"
+		" (job, server, topics, owner, options, topic_options, schedule, epoch)"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING"};
+	Row params = job_row(job);
+
+	if (catalog_query(&query, &params).count == 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("job \"%s\" already exists", job->name),
+				errhint("Change it with kafka_source.alter_job(), or choose another name."));
+}
+
+/* Needs JOB_LOCK_PLAN, or it could undo another's change. */
+void
+job_update(const Job *job)
+{
+	static CatalogQuery query = {
+		"UPDATE kafka_source.jobs"
+		" SET (server, topics, owner, options, topic_options, schedule, epoch)"
+		" = ($2, $3, $4, $5, $6, $7, $8) WHERE job = $1"};
+	Row params = job_row(job);
+
+	catalog_query(&query, &params);
+}
+
+/* Needs JOB_LOCK_ALL. */
+void
+job_delete(const Job *job)
+{
+	static CatalogQuery query = {"WITH a AS (DELETE FROM kafka_source.work_queue WHERE job = $1),"
+								 " b AS (DELETE FROM kafka_source.ledger WHERE job = $1),"
+								 " c AS (DELETE FROM kafka_source.runs WHERE job = $1),"
+								 " d AS (DELETE FROM kafka_source.dead_letters WHERE job = $1),"
+								 " e AS (DELETE FROM kafka_source.watermarks WHERE job = $1)"
+								 " DELETE FROM kafka_source.jobs WHERE job = $1"};
+	Row params = job_params(job->name);
+
+	catalog_query(&query, &params);
+}

@@ -1,0 +1,54 @@
+/*
+ * jobs.h
+ *	  The table of jobs, who may touch a job, and its lock.
+ */
+#ifndef KS_STORE_JOBS_H
+#define KS_STORE_JOBS_H
+
+#include "storage/lockdefs.h"
+
+#include "store/options.h"
+
+/*
+ * The lock on a job lasts for the transaction.  Whoever takes several kinds of
+ * lock takes them in this order: job, queue, watermarks in sorted order.
+ */
+#define JOB_LOCK_NONE NoLock
+#define JOB_LOCK_WORK RowShareLock			   /* keeps it from being dropped */
+#define JOB_LOCK_PLAN ShareUpdateExclusiveLock /* and lets one at a time hand out work */
+#define JOB_LOCK_ALL AccessExclusiveLock
+
+typedef struct Job
+{
+	const char *name;
+	const char *server;
+	List *topics;
+	const char *owner;
+	Jsonb *stored_options;
+	Jsonb *topic_options;
+	const char *schedule;
+	int64 epoch;
+
+	/* The same, ready for use; job_prepare sets these. */
+	Options options;
+	TopicSet selected;
+	List *overrides; /* of TopicOverride */
+} Job;
+
+extern void job_prepare(Job *job);
+extern Job *job_find(const char *name);
+extern Job *job_open(const char *name, LOCKMODE lock);
+extern void job_not_found(const char *name);
+extern List *job_names(void);
+extern bool job_is_callers(const Job *job);
+extern Oid job_owner(const Job *job);
+extern void job_require_destination(const Job *job);
+extern bool job_selects(const Job *job, const char *topic);
+extern Options job_topic_options(const Job *job, const char *topic);
+
+extern void job_insert(const Job *job);
+extern void job_update(const Job *job);
+extern void job_delete(const Job *job);
+extern int64 new_epoch(void);
+
+#endif

@@ -1,0 +1,129 @@
+/*
+ * options.h
+ *	  The options of a job, and of its topics.
+ */
+#ifndef KS_STORE_OPTIONS_H
+#define KS_STORE_OPTIONS_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+#include "core/decide.h"
+#include "core/pack.h"
+#include "util/topics.h"
+
+#define NO_LIMIT PG_INT64_MAX
+#define MAX_GROUP_NAME_LENGTH 255
+
+typedef enum Estimator
+{
+	ESTIMATE_MESSAGES,
+	ESTIMATE_RECORD_SIZE,
+	ESTIMATE_RECORD_TIME,
+	ESTIMATE_CONSTANT,
+	ESTIMATE_BY_FUNCTION
+} Estimator;
+
+typedef enum WriteMode
+{
+	WRITE_APPEND,
+	WRITE_UPSERT
+} WriteMode;
+
+typedef enum BadMessagePolicy
+{
+	BAD_MESSAGE_ERROR,
+	BAD_MESSAGE_DEAD_LETTER
+} BadMessagePolicy;
+
+typedef enum EpochUnit
+{
+	EPOCH_NONE,
+	EPOCH_SECONDS,
+	EPOCH_MILLISECONDS,
+	EPOCH_MICROSECONDS
+} EpochUnit;
+
+/* A pointer is NULL where an option is not set. */
+typedef struct Options
+{
+	TopicSet exclude_topics;
+	PartitionPolicy policy;
+	const char *qualifier;
+	Jsonb *properties;
+	int64 max_messages;
+	TimestampTz stop_at;
+	const char *estimator;
+	int64 max_groups;
+	double target_group_size;
+	Packer packer;
+	bool split;
+	const char *target;
+	const char *target_like;
+	const char *handler;
+	Jsonb *columns;
+	WriteMode write_mode;
+	BadMessagePolicy on_bad_message;
+	EpochUnit epoch_unit;
+	int64 commit_messages;
+	const char *commit_group;
+	const char *keep_history;
+} Options;
+
+typedef enum OptionType
+{
+	OPTION_BOOLEAN,
+	OPTION_CHOICE,
+	OPTION_INTEGER,
+	OPTION_NUMBER,
+	OPTION_TEXT,
+	OPTION_TIME,
+	OPTION_INTERVAL,
+	OPTION_TOPICS,
+	OPTION_OBJECT,
+	OPTION_PATHS,
+	OPTION_TABLE,
+	OPTION_QUALIFIER,
+	OPTION_HANDLER,
+	OPTION_ESTIMATOR
+} OptionType;
+
+typedef struct OptionSpec
+{
+	const char *name;
+	OptionType type;
+	bool per_topic;
+	size_t place; /* in Options */
+	const char *default_value;
+	const char *help;
+	const char *const *choices; /* in the order of the enum; ends with NULL */
+	int64 minimum;
+} OptionSpec;
+
+/* An element of a job's topic_options. */
+typedef struct TopicOverride
+{
+	const char *entry;
+	bool is_name; /* or else a pattern */
+	JsonbContainer *options;
+} TopicOverride;
+
+/* options.c */
+extern const OptionSpec option_specs[]; /* ends with a NULL name */
+extern const OptionSpec *option_find(const char *name);
+extern List *option_choices(const OptionSpec *spec);
+extern const char *option_type_name(const OptionSpec *spec);
+extern Options options_default(void);
+extern void options_apply(Options *options, JsonbContainer *stored);
+extern List *topic_overrides(Jsonb *stored);
+extern Estimator options_estimator(const Options *options);
+
+/* option_input.c */
+extern int option_choose(const OptionSpec *spec, const char *word);
+extern List *option_members(Jsonb *options);
+extern List *options_check(List *changes, bool for_topic, Options *changed);
+extern Jsonb *options_merge(Jsonb *stored, List *checked);
+extern Jsonb *options_merge_topic(Jsonb *stored, const char *entry, List *checked);
+
+#endif

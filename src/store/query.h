@@ -1,0 +1,48 @@
+/*
+ * query.h
+ *	  Runs SQL on the extension's own tables.
+ */
+#ifndef KS_STORE_QUERY_H
+#define KS_STORE_QUERY_H
+
+#include "executor/spi.h"
+
+#include "util/rows.h"
+
+/* Declare it static, with only "sql" set. */
+typedef struct CatalogQuery
+{
+	const char *sql;
+	SPIPlanPtr plan;
+} CatalogQuery;
+
+typedef struct QueryResult
+{
+	int count; /* rows returned or changed */
+	HeapTuple *rows;
+	TupleDesc desc;
+} QueryResult;
+
+/* Collects rows as one array for each column, for a query to unnest. */
+typedef struct ColumnArrays
+{
+	int count;
+	int ncolumns;
+	struct ArrayBuildState *columns[MAX_ROW_VALUES];
+} ColumnArrays;
+
+extern Oid catalog_owner(void);
+extern QueryResult catalog_query(CatalogQuery *query, const Row *params);
+extern List *query_texts(CatalogQuery *query, const Row *params);
+extern Row job_params(const char *job);
+extern Row result_row(const QueryResult *result, int index);
+extern void arrays_append(ColumnArrays *arrays, const Row *row);
+extern void row_add_arrays(Row *params, const ColumnArrays *arrays);
+
+static inline char *
+row_text(const Row *row, int column)
+{
+	return row->nulls[column] ? NULL : TextDatumGetCString(row->values[column]);
+}
+
+#endif

@@ -1,0 +1,50 @@
+/*
+ * runs.c
+ *	  The table of runs, and the pruning of history.
+ */
+#include "postgres.h"
+
+#include "store/query.h"
+#include "store/runs.h"
+
+/*
+ * Records that a run has started, and returns its id.  Prunes as well, which
+ * needs JOB_LOCK_PLAN so that two runs do not deadlock over the same rows.  A
+ * run that has not finished may still be going, and gets a day more.
+ */
+int64
+runs_begin(const Job *job)
+{
+	static CatalogQuery query = {
+		"WITH a AS (DELETE FROM kafka_source.ledger"
+		"  WHERE job = $1 AND recorded_at < now() - $2::interval AND kind = 'loaded'),"
+		" b AS (DELETE FROM kafka_source.runs WHERE job = $1 AND started_at < now() - $2::interval"
+		"  AND coalesce(finished_at, started_at + interval '1 day') < now() - $2::interval)"
+		" INSERT INTO kafka_source.runs (job) VALUES ($1) RETURNING run_id"};
+	Row params = job_params(job->name);
+	QueryResult result;
+
+	row_add_text(&params, job->options.keep_history);
+	result = catalog_query(&query, &params);
+	return DatumGetInt64(result_row(&result, 0).values[0]);
+}
+
+void
+runs_update(const char *job, int64 id, const RunTotals *totals, const char *error, bool finished)
+{
+	static CatalogQuery query = {
+		"UPDATE kafka_source.runs SET (offsets, messages, bytes, dead_letters, tombstones, error)"
+		" = ($3, $4, $5, $6, $7, $8), finished_at = CASE WHEN $9 THEN clock_timestamp() END"
+		" WHERE job = $1 AND run_id = $2"};
+	Row params = job_params(job);
+
+	row_add_int8(&params, id);
+	row_add_int8(&params, totals->offsets);
+	row_add_int8(&params, totals->messages);
+	row_add_int8(&params, totals->bytes);
+	row_add_int8(&params, totals->dead_letters);
+	row_add_int8(&params, totals->tombstones);
+	row_add_text(&params, error);
+	row_add_bool(&params, finished);
+	catalog_query(&query, &params);
+}

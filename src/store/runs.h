@@ -1,0 +1,23 @@
+/*
+ * runs.h
+ *	  The table of runs, and the pruning of history.
+ */
+#ifndef KS_STORE_RUNS_H
+#define KS_STORE_RUNS_H
+
+#include "store/jobs.h"
+
+typedef struct RunTotals
+{
+	int64 offsets;
+	int64 messages;
+	int64 bytes;
+	int64 dead_letters;
+	int64 tombstones;
+} RunTotals;
+
+extern int64 runs_begin(const Job *job);
+extern void runs_update(const char *job, int64 id, const RunTotals *totals, const char *error,
+						bool finished);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * watermarks.h
+ *	  The table of watermarks.
+ */
+#ifndef KS_STORE_WATERMARKS_H
+#define KS_STORE_WATERMARKS_H
+
+#include "datatype/timestamp.h"
+
+#include "core/watermark.h"
+
+typedef struct StoredWatermark
+{
+	const char *topic;
+	int32 partition;
+	Watermark position;
+	const char *topic_id;
+	double record_bytes; /* moving averages; -1 if not known */
+	double record_ms;
+	TimestampTz last_progress_at; /* DT_NOBEGIN for never */
+	const char *error;			  /* why run cannot get past error_offset */
+	int64 error_offset;
+	bool changed; /* watermarks_store writes only these */
+} StoredWatermark;
+
+/* Ordered by compare_partition_keys. */
+typedef struct Watermarks
+{
+	StoredWatermark *items;
+	int count;
+} Watermarks;
+
+extern StoredWatermark watermark_absent(const char *topic, int32 partition, int64 job_epoch);
+extern Watermarks watermarks_read(const char *job);
+extern void watermarks_fetch(const char *job, Watermarks wanted, bool lock);
+extern void watermarks_create(const char *job, Watermarks first_positions);
+extern void watermarks_store(const char *job, Watermarks watermarks);
+extern void watermarks_delete(const char *job, Watermarks watermarks);
+
+#endif

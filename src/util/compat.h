@@ -1,0 +1,82 @@
+/*
+ * compat.h
+ *	  The differences between the supported versions of PostgreSQL.
+ *
+ * The newest spelling is the one in use, and older versions are made to fit.
+ */
+#ifndef KS_UTIL_COMPAT_H
+#define KS_UTIL_COMPAT_H
+
+#if PG_VERSION_NUM < 140000
+#error "kafka_source needs PostgreSQL 14 or newer"
+#endif
+
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_proc.h"
+#include "common/jsonapi.h"
+#include "executor/executor.h"
+#include "parser/parse_relation.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/jsonfuncs.h"
+#include "utils/regproc.h"
+#include "utils/wait_event.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM < 150000
+#define CUSTOMPATH_SUPPORT_PROJECTION 0 /* it was taken for granted */
+#define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define server_aclcheck(oid, role, mode) object_aclcheck(ForeignServerRelationId, oid, role, mode)
+#define function_aclcheck(oid, role, mode) object_aclcheck(ProcedureRelationId, oid, role, mode)
+#define parse_qualified_name(text) stringToQualifiedNameList(text, NULL)
+#define insert_index_tuples(info, slot, estate)                                                    \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
+#define raise_json_error(error, lex) json_errsave_error(error, lex, NULL)
+#else
+#define server_aclcheck(oid, role, mode) pg_foreign_server_aclcheck(oid, role, mode)
+#define function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
+#define parse_qualified_name(text) stringToQualifiedNameList(text)
+#define insert_index_tuples(info, slot, estate)                                                    \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
+#define raise_json_error(error, lex) json_ereport_error(error, lex)
+#define check_can_set_role(member, role) check_is_member_of_role(member, role)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define new_json_lexer(text, length, unescape)                                                     \
+	makeJsonLexContextCstringLen(NULL, text, length, GetDatabaseEncoding(), unescape)
+#else
+#define new_json_lexer(text, length, unescape)                                                     \
+	makeJsonLexContextCstringLen(unconstify(char *, text), length, GetDatabaseEncoding(), unescape)
+#define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
+#endif
+
+/* Makes a relation the only entry of an executor's range table, as the target of an INSERT. */
+static inline void
+init_insert_range_table(EState *estate, Relation rel)
+{
+	ParseState *pstate = make_parsestate(NULL);
+	ParseNamespaceItem *item =
+		addRangeTableEntryForRelation(pstate, rel, RowExclusiveLock, NULL, false, false);
+
+#if PG_VERSION_NUM >= 160000
+	item->p_perminfo->requiredPerms = ACL_INSERT;
+#else
+	item->p_rte->requiredPerms = ACL_INSERT;
+#endif
+#if PG_VERSION_NUM >= 180000
+	ExecInitRangeTable(estate, pstate->p_rtable, pstate->p_rteperminfos, bms_make_singleton(1));
+#elif PG_VERSION_NUM >= 160000
+	ExecInitRangeTable(estate, pstate->p_rtable, pstate->p_rteperminfos);
+#else
+	ExecInitRangeTable(estate, pstate->p_rtable);
+#endif
+}
+
+#endif

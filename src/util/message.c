@@ -1,0 +1,86 @@
+/*
+ * message.c
+ *	  Converts a message's headers to and from kafka_source.header[].
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/typcache.h"
+
+#include "util/message.h"
+#include "util/rows.h"
+#include "util/words.h"
+
+/* Kafka says that names are UTF-8 but does not check; one that is not comes escaped. */
+char *
+message_header_name(const MessageHeader *header)
+{
+	char *name = VARDATA(header->name);
+
+	if (GetDatabaseEncoding() == PG_UTF8 && pg_verifymbstr(name, part_length(header->name), true))
+		return name;
+	return printable(name);
+}
+
+Oid
+message_header_type(void)
+{
+	return extension_type("header");
+}
+
+Datum
+message_headers(const Message *message)
+{
+	Oid type = message_header_type();
+	TupleDesc desc = lookup_rowtype_tupdesc(type, -1);
+	Datum *rows = palloc(message->nheaders * sizeof(Datum));
+
+	for (int i = 0; i < message->nheaders; i++)
+	{
+		const MessageHeader *header = &message->headers[i];
+		Datum values[] = {CStringGetTextDatum(message_header_name(header)),
+						  PointerGetDatum(header->value)};
+		bool nulls[] = {false, header->value == NULL};
+
+		rows[i] = HeapTupleGetDatum(heap_form_tuple(desc, values, nulls));
+	}
+	ReleaseTupleDesc(desc);
+	return array_of_rows(rows, message->nheaders, type);
+}
+
+/* A stored bytea or text in the form that a Message needs. */
+bytea *
+message_part_copy(Datum bytes)
+{
+	bytea *stored = DatumGetByteaPP(bytes);
+	size_t length = VARSIZE_ANY_EXHDR(stored);
+	bytea *part = palloc0(VARHDRSZ + length + 1);
+
+	SET_VARSIZE(part, VARHDRSZ + length);
+	memcpy(VARDATA(part), VARDATA_ANY(stored), length);
+	return part;
+}
+
+void
+message_set_headers(Message *message, Datum headers)
+{
+	Datum *rows;
+
+	deconstruct_array(DatumGetArrayTypeP(headers), message_header_type(), -1, false,
+					  TYPALIGN_DOUBLE, &rows, NULL, &message->nheaders);
+	message->headers = palloc(message->nheaders * sizeof(MessageHeader));
+	for (int i = 0; i < message->nheaders; i++)
+	{
+		HeapTupleHeader row = DatumGetHeapTupleHeader(rows[i]);
+		bool isnull;
+		Datum field = GetAttributeByNum(row, 1, &isnull);
+
+		message->headers[i].name = message_part_copy(isnull ? CStringGetTextDatum("") : field);
+		field = GetAttributeByNum(row, 2, &isnull);
+		message->headers[i].value = isnull ? NULL : message_part_copy(field);
+	}
+}

@@ -1,0 +1,31 @@
+/*
+ * words.h
+ *	  Helpers for text that comes from users or from Kafka.
+ */
+#ifndef KS_UTIL_WORDS_H
+#define KS_UTIL_WORDS_H
+
+#include "datatype/timestamp.h"
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+extern char *trimmed(const char *word);
+extern char *folded(const char *word);
+extern bool parse_int64(const char *word, int64 *value);
+extern char *respelled_time(const char *time);
+extern const char *parse_time(const char *word, TimestampTz *time);
+extern char *printable(const char *bytes);
+extern List *words_from_array(Datum array);
+extern bool words_contain(List *words, const char *word);
+extern char *joined(List *words);
+extern int errhint_nearest(const char *word, List *candidates, const char *otherwise);
+
+/* Calls a built-in input function, without a type modifier. */
+static inline Datum
+call_plain_input(PGFunction input, const char *string)
+{
+	return DirectFunctionCall3(input, CStringGetDatum(string), ObjectIdGetDatum(InvalidOid),
+							   Int32GetDatum(-1));
+}
+
+#endif
