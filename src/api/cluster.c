@@ -10,6 +10,9 @@
 #include "utils/timestamp.h"
 
 #include "api/calls.h"
+#include "kafka/check.h"
+#include "kafka/cluster.h"
+#include "kafka/offsets.h"
 #include "kafka/properties.h"
 #include "plan/survey.h"
 #include "store/connect.h"

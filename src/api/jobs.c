@@ -11,6 +11,7 @@
 #include "api/positions.h"
 #include "run/cron.h"
 #include "store/names.h"
+#include "store/option_input.h"
 #include "store/servers.h"
 #include "util/compat.h"
 #include "util/jsonb.h"

@@ -14,6 +14,7 @@
 #include "commit/advance.h"
 #include "commit/claims.h"
 #include "core/estimate.h"
+#include "plan/groups.h"
 
 PG_FUNCTION_INFO_V1(ks_work_units);
 PG_FUNCTION_INFO_V1(ks_work_groups);

@@ -12,7 +12,7 @@
 #include "api/calls.h"
 #include "commit/claims.h"
 #include "commit/transaction.h"
-#include "run/letters.h"
+#include "run/replay.h"
 #include "run/run.h"
 #include "store/queue.h"
 
@@ -51,7 +51,7 @@ ks_claim(PG_FUNCTION_ARGS)
 
 	group = claim_group(job, lease, PG_INT64_MAX, &discarded);
 	if (group != NULL && lease == NULL)
-		transaction_claimed(job);
+		transaction_defer(job, advance_claims);
 	return return_groups(fcinfo, group != NULL ? list_make1(group) : NIL);
 }
 

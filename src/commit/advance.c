@@ -16,7 +16,7 @@
 #include "commit/advance.h"
 #include "commit/transaction.h"
 #include "core/estimate.h"
-#include "kafka/kafka.h"
+#include "kafka/identity.h"
 
 /* Divides a total among units, so that the parts add up exactly. */
 typedef struct Division

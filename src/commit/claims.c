@@ -10,6 +10,7 @@
 
 #include "commit/advance.h"
 #include "commit/claims.h"
+#include "plan/groups.h"
 #include "store/queue.h"
 
 /* Those of some sorted units that belong to a partition. */
@@ -185,6 +186,20 @@ claim_group(const Job *job, const Interval *lease, int64 last_id, bool *discarde
 			break;
 	}
 	return group;
+}
+
+/* Finishes the groups that this transaction has claimed: all at once, so that the watermarks are
+ * locked in order. */
+void
+advance_claims(const Job *job)
+{
+	List *groups = queue_claimed_here(job->name);
+	Units units = units_of_groups(groups);
+	ListCell *cell;
+
+	foreach(cell, groups)
+		queue_rewrite(job->name, &(WorkGroup){.id = ((WorkGroup *) lfirst(cell))->id});
+	advance_units(job, units, NULL, false);
 }
 
 /* Adds what is left of a queued unit once the others are done.  Returns false if that is all. */

@@ -6,6 +6,8 @@
 
 #include "commit/seek.h"
 #include "commit/transaction.h"
+#include "kafka/consumer_groups.h"
+#include "kafka/offsets.h"
 #include "plan/units.h"
 #include "store/ledger.h"
 #include "util/topics.h"

@@ -13,16 +13,17 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "commit/advance.h"
 #include "commit/transaction.h"
+#include "kafka/consumer_groups.h"
 #include "store/connect.h"
-#include "store/queue.h"
+#include "store/ledger.h"
+#include "store/watermarks.h"
 #include "util/attempt.h"
 
 typedef struct JobNote
 {
 	char *job;
-	bool claimed;	  /* it may hold claims without a lease */
+	CommitStep first; /* or NULL */
 	bool unmeasured;  /* units were advanced without their bytes */
 	bool mirrored;	  /* watermarks moved, and the job has a commit_group */
 	Ledger *readings; /* ranges that were read to their end */
@@ -53,10 +54,11 @@ note_for(const char *job)
 	return note;
 }
 
+/* Has the commit call a function first, if the job still exists. */
 void
-transaction_claimed(const Job *job)
+transaction_defer(const Job *job, CommitStep step)
 {
-	note_for(job->name)->claimed = true;
+	note_for(job->name)->first = step;
 }
 
 void
@@ -80,19 +82,6 @@ transaction_read(const char *job, const ReadRange *range, int64 microseconds)
 	readings->amounts = (Amounts){range->messages, range->bytes, microseconds};
 	readings->sink.record(readings, LEDGER_LOADED, range->offsets);
 	MemoryContextSwitchTo(caller);
-}
-
-/* All at once, so that the watermarks are locked in order. */
-static void
-advance_claims(const Job *job)
-{
-	List *groups = queue_claimed_here(job->name);
-	Units units = units_of_groups(groups);
-	ListCell *cell;
-
-	foreach(cell, groups)
-		queue_rewrite(job->name, &(WorkGroup){.id = ((WorkGroup *) lfirst(cell))->id});
-	advance_units(job, units, NULL, false);
 }
 
 static void
@@ -134,10 +123,10 @@ prepare_mirror(void *arg)
 static void
 before_commit(JobNote *note, bool is_prepare)
 {
-	Job *job = note->claimed ? job_find(note->job) : NULL;
+	Job *job = note->first != NULL ? job_find(note->job) : NULL;
 
 	if (job != NULL)
-		advance_claims(job);
+		note->first(job);
 	if (note->unmeasured)
 		ledger_complete(note->job, note->readings);
 	if (note->mirrored && !is_prepare)

@@ -8,8 +8,10 @@
 #include "kafka/reader.h"
 #include "store/jobs.h"
 
+typedef void (*CommitStep)(const Job *job);
+
 extern void transaction_init(void);
-extern void transaction_claimed(const Job *job);
+extern void transaction_defer(const Job *job, CommitStep step);
 extern void transaction_moved(const Job *job, bool measured);
 extern void transaction_read(const char *job, const ReadRange *range, int64 microseconds);
 

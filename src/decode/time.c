@@ -10,6 +10,7 @@
 
 #include "catalog/pg_type.h"
 #include "common/int.h"
+#include "mb/pg_wchar.h"
 #include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
@@ -18,6 +19,7 @@
 #include "decode/time.h"
 #include "decode/time_iso.h"
 #include "decode/time_spelling.h"
+#include "util/attempt.h"
 #include "util/words.h"
 
 #define DIGITS "0123456789"
@@ -99,4 +101,38 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 		return read_as_utc(time);
 	return DatumGetTimestamp(
 		call_plain_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
+}
+
+/* A copy for PostgreSQL's input functions.  Raises an error if the zone is in doubt. */
+char *
+respelled_time(const char *time)
+{
+	char *copy = pstrdup(time);
+
+	if (!time_respell(copy, GetDatabaseEncoding() == PG_UTF8))
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("the zone of \"%s\" could be east or west of Greenwich", time),
+				errhint("Give the offset alone, as in +01:00, or after GMT or UTC."));
+	return copy;
+}
+
+static void
+read_time(void *arg)
+{
+	Datum *value = arg;
+
+	*value = call_plain_input(timestamptz_in, respelled_time(DatumGetCString(*value)));
+}
+
+/* Reads a finite time, "yesterday" too.  Returns why it cannot, or NULL. */
+const char *
+parse_time(const char *word, TimestampTz *time)
+{
+	Datum value = CStringGetDatum(word);
+	ErrorData *error = attempt(read_time, &value);
+
+	if (error != NULL)
+		return error->message;
+	*time = DatumGetTimestampTz(value);
+	return TIMESTAMP_NOT_FINITE(*time) ? "the time is infinite" : NULL;
 }

@@ -14,5 +14,7 @@
 
 /* "epoch_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
 extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit);
+extern char *respelled_time(const char *time);
+extern const char *parse_time(const char *word, TimestampTz *time);
 
 #endif

@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "kafka/check.h"
 #include "kafka/client.h"
+#include "kafka/cluster.h"
+#include "kafka/diagnose.h"
 #include "kafka/properties.h"
 
 static List *

@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "kafka/client.h"
+#include "kafka/diagnose.h"
 #include "kafka/properties.h"
 #include "util/compat.h"
 

@@ -30,7 +30,6 @@ typedef struct Complaint
 	char *text;
 } Complaint;
 
-/* client.c */
 extern void client_use_handle(KafkaClient *client, KafkaHandle *handle);
 extern void client_renew(KafkaClient *client);
 extern void *client_call(KafkaClient *client, size_t size);
@@ -42,33 +41,5 @@ extern bool client_await(KafkaClient *client, List *calls);
 extern AdminCall *client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op);
 extern void client_ask_in_turn(AdminCall *call, const KafkaCluster *cluster);
 extern const char *client_admin_error(KafkaClient *client, AdminCall *call);
-
-/* cluster.c */
-extern MetadataCall *describe_begin(KafkaClient *client, List *names);
-extern KafkaCluster *describe_end(KafkaClient *client, MetadataCall *call, List *names,
-								  int64 started_at);
-
-/* identity.c */
-extern const char *find_replaced_topic(KafkaClient *client, const KafkaCluster *cluster,
-									   List *topics);
-
-/* diagnose.c */
-typedef enum FailureStage
-{
-	FAILED_TO_REACH,
-	FAILED_TLS,
-	FAILED_TO_AUTHENTICATE
-} FailureStage;
-
-typedef struct Diagnosis
-{
-	FailureStage stage;
-	const char *cause;
-	const char *hint;
-} Diagnosis;
-
-extern void collect_complaints(KafkaClient *client);
-extern Diagnosis diagnose(KafkaClient *client, const char *address);
-extern char *leader_failure(KafkaClient *client, const KafkaPartition *partition);
 
 #endif

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "kafka/client.h"
+#include "kafka/cluster.h"
+#include "kafka/diagnose.h"
 #include "kafka/properties.h"
 #include "util/words.h"
 

@@ -9,6 +9,9 @@
 #include "miscadmin.h"
 
 #include "kafka/client.h"
+#include "kafka/cluster.h"
+#include "kafka/consumer_groups.h"
+#include "kafka/diagnose.h"
 #include "kafka/properties.h"
 
 /* A commit is only a courtesy, and the backend still holds its locks. */

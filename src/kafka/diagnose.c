@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "kafka/client.h"
+#include "kafka/diagnose.h"
 #include "kafka/properties.h"
 #include "util/words.h"
 

@@ -11,6 +11,7 @@
 #include "utils/hsearch.h"
 
 #include "kafka/client.h"
+#include "kafka/identity.h"
 
 #if HAVE_TOPIC_IDS
 /* What this backend has seen of a topic.  Hashes will do: a collision costs one new handle. */

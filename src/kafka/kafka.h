@@ -1,9 +1,9 @@
 /*
  * kafka.h
- *	  What the rest of the extension may ask of Kafka.
+ *	  A client, and a cluster as the rest of the extension sees it.
  *
- * Every wait here can be cancelled, and ends after the client's timeout
- * without progress.  All text that comes from Kafka is made printable.
+ * Every wait in this directory can be cancelled, and ends after the client's
+ * timeout without progress.  All text that comes from Kafka is made printable.
  */
 #ifndef KS_KAFKA_KAFKA_H
 #define KS_KAFKA_KAFKA_H
@@ -69,37 +69,5 @@ typedef struct KafkaCluster
 	KafkaTopic *topics;		 /* ordered by name; only those that exist */
 	int ntopics;
 } KafkaCluster;
-
-/* cluster.c */
-extern KafkaCluster *kafka_describe(KafkaClient *client, List *names);
-extern KafkaTopic *kafka_topic(const KafkaCluster *cluster, const char *name);
-extern KafkaPartition *kafka_partition(const KafkaTopic *topic, int32 id);
-
-/* identity.c */
-extern void kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics);
-extern const char *kafka_identity_change(const char *before, const char *now);
-
-/* offsets.c; "partitions" is a list of KafkaPartition */
-extern void kafka_find_offsets(KafkaClient *client, List *partitions);
-extern void kafka_find_time(KafkaClient *client, List *partitions, TimestampTz time);
-
-/* groups.c */
-typedef struct KafkaCommit KafkaCommit;
-
-extern int kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *group);
-extern KafkaCommit *kafka_commit_prepare(KafkaClient *client, const char *group);
-extern void kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 offset);
-extern const char *kafka_commit_send(KafkaCommit *commit);
-
-/* check.c */
-typedef struct KafkaCheck
-{
-	const char *name;
-	bool tested; /* false if an earlier failure hides the answer */
-	bool ok;
-	const char *detail;
-} KafkaCheck;
-
-extern List *kafka_check(const KafkaConfig *config);
 
 #endif

@@ -12,6 +12,9 @@
 
 #include "core/decide.h"
 #include "kafka/client.h"
+#include "kafka/cluster.h"
+#include "kafka/diagnose.h"
+#include "kafka/offsets.h"
 
 #define MAX_THREADS_PER_LEADER 4
 #define MAX_EXTRA_THREADS 16

@@ -8,7 +8,10 @@
 #include "utils/timestamp.h"
 
 #include "kafka/client.h"
+#include "kafka/cluster.h"
+#include "kafka/diagnose.h"
 #include "kafka/fetcher.h"
+#include "kafka/identity.h"
 #include "kafka/properties.h"
 #include "kafka/reader.h"
 #include "util/attempt.h"

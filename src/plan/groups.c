@@ -12,7 +12,7 @@
 #include "utils/hsearch.h"
 
 #include "core/host.h"
-#include "plan/units.h"
+#include "plan/groups.h"
 
 typedef struct SeenTopic
 {

@@ -7,6 +7,9 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "kafka/cluster.h"
+#include "kafka/identity.h"
+#include "kafka/offsets.h"
 #include "plan/survey.h"
 #include "store/connect.h"
 #include "store/names.h"

@@ -7,9 +7,10 @@
 #include "utils/timestamp.h"
 
 #include "commit/transaction.h"
+#include "kafka/cluster.h"
+#include "kafka/offsets.h"
 #include "plan/survey.h"
 #include "read/stream.h"
-#include "run/load.h"
 #include "store/connect.h"
 
 /* Units of several jobs are read one job after the other, each with its own connection. */
@@ -25,6 +26,21 @@ struct Stream
 	int nranges;
 	TimestampTz started_at;
 };
+
+ReadRange *
+ranges_of_units(Units units)
+{
+	ReadRange *ranges = palloc0(units.count * sizeof(ReadRange));
+
+	for (int i = 0; i < units.count; i++)
+	{
+		ranges[i].topic = units.items[i].topic;
+		ranges[i].partition = units.items[i].partition;
+		ranges[i].offsets = units.items[i].step.range;
+		ranges[i].identity = units.items[i].topic_id;
+	}
+	return ranges;
+}
 
 static Stream *
 new_stream(bool with_headers)

@@ -14,6 +14,8 @@
 #include "utils/syscache.h"
 
 #include "run/cron.h"
+#include "run/cron_database.h"
+#include "run/cron_login.h"
 
 #define ENTRY_PREFIX "kafka_source:"
 

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "run/cron.h"
+#include "run/cron_database.h"
 #include "store/query.h"
 #include "util/attempt.h"
 #include "util/role.h"

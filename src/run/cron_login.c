@@ -11,7 +11,7 @@
 
 #include "utils/guc.h"
 
-#include "run/cron.h"
+#include "run/cron_login.h"
 #include "store/query.h"
 
 /* The method of the first rule in pg_hba.conf for a connection from this machine, or NULL. */

@@ -10,6 +10,7 @@
 #include "store/dead_letters.h"
 #include "store/names.h"
 #include "util/attempt.h"
+#include "write/target.h"
 
 /* In a replay every message is tried, whatever on_bad_message says now. */
 Sink *

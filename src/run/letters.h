@@ -19,15 +19,11 @@ typedef struct Sink
 	bool has_letters; /* that a later message could supersede */
 } Sink;
 
-/* sink.c */
 extern Sink *sink_open(const Job *job, const char *topic, bool isolate_writes, bool is_replay);
 extern bool sink_wants_headers(const Job *job, const char *topic);
 extern void sink_load(Sink *sink, const Message *messages, int count, Verdict *verdicts);
 extern void sink_supersede(Sink *sink, const Message *messages, int count, const Verdict *verdicts);
 extern char *rejection_reason(const Verdict *verdict);
 extern ErrorData *rejection_error(const Job *job, const Message *message, const Verdict *verdict);
-
-/* replay.c; switches to the owner itself */
-extern int64 replay_dead_letters(const Job *job);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "utils/memutils.h"
 
+#include "read/stream.h"
 #include "run/letters.h"
 #include "run/load.h"
 #include "store/connect.h"
@@ -35,21 +36,6 @@ typedef struct Transfer
 	Message messages[MAX_BATCH_MESSAGES];
 	Verdict verdicts[MAX_BATCH_MESSAGES];
 } Transfer;
-
-ReadRange *
-ranges_of_units(Units units)
-{
-	ReadRange *ranges = palloc0(units.count * sizeof(ReadRange));
-
-	for (int i = 0; i < units.count; i++)
-	{
-		ranges[i].topic = units.items[i].topic;
-		ranges[i].partition = units.items[i].partition;
-		ranges[i].offsets = units.items[i].step.range;
-		ranges[i].identity = units.items[i].topic_id;
-	}
-	return ranges;
-}
 
 /* Ends a unit short, and leaves the partition's later units undone so that order is kept. */
 static void

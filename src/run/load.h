@@ -18,11 +18,6 @@ typedef struct UnitOutcome
 	ErrorData *error; /* why the position is short of the unit's end, if that is its own fault */
 } UnitOutcome;
 
-/* transfer.c */
-extern ReadRange *ranges_of_units(Units units);
 extern void transfer_to_tables(const Job *job, Units units, UnitOutcome **outcomes, bool careful);
-
-/* deliver.c */
-extern UnitOutcome *deliver_units(const Job *job, Units units);
 
 #endif

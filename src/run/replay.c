@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "run/letters.h"
+#include "run/replay.h"
 #include "store/dead_letters.h"
 #include "util/role.h"
 

@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "run/load.h"
+#include "run/retry.h"
 #include "store/names.h"
 #include "util/attempt.h"
 #include "util/role.h"

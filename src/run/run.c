@@ -18,7 +18,7 @@
 
 #include "commit/advance.h"
 #include "commit/claims.h"
-#include "run/load.h"
+#include "run/retry.h"
 #include "run/run.h"
 #include "run/tables.h"
 #include "store/queue.h"

@@ -12,39 +12,14 @@
 #include "utils/timestamp.h"
 
 #include "decode/path.h"
+#include "decode/time.h"
 #include "store/names.h"
-#include "store/options.h"
+#include "store/option_input.h"
 #include "util/attempt.h"
 #include "util/jsonb.h"
 #include "util/rows.h"
 #include "util/topics.h"
 #include "util/words.h"
-
-static void
-invalid_value(const OptionSpec *spec, const char *value, const char *cause)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid value \"%s\" for option \"%s\"", value, spec->name),
-			cause != NULL ? errdetail_internal("%s", cause)
-						  : errdetail("It takes: %s.", option_type_name(spec)),
-			errhint_nearest(value, spec->choices != NULL ? option_choices(spec) : NIL,
-							"kafka_source.options() describes the options."));
-}
-
-/* The place of a word among the option's choices, or an error. */
-int
-option_choose(const OptionSpec *spec, const char *word)
-{
-	const char *wanted = folded(word);
-
-	for (int i = 0; spec->choices[i] != NULL; i++)
-	{
-		if (strcmp(spec->choices[i], wanted) == 0)
-			return i;
-	}
-	invalid_value(spec, word, NULL);
-	pg_unreachable();
-}
 
 static JsonbValue
 integer_input(const OptionSpec *spec, const char *word)
@@ -52,7 +27,7 @@ integer_input(const OptionSpec *spec, const char *word)
 	int64 number;
 
 	if (!parse_int64(word, &number) || number < spec->minimum)
-		invalid_value(spec, word, NULL);
+		option_refuse(spec, word, NULL);
 	return (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(number)};
 }
 
@@ -63,7 +38,7 @@ number_input(const OptionSpec *spec, const char *word)
 	double number = strtod(word, &end);
 
 	if (*end != '\0' || !isfinite(number) || number <= 0)
-		invalid_value(spec, word, NULL);
+		option_refuse(spec, word, NULL);
 	return (JsonbValue){.type = jbvNumeric,
 						.val.numeric = DatumGetNumeric(
 							DirectFunctionCall1(float8_numeric, Float8GetDatum(number)))};
@@ -78,7 +53,7 @@ time_input(const OptionSpec *spec, const char *word)
 	int utc = 0;
 
 	if (fault != NULL)
-		invalid_value(spec, word, psprintf("It cannot be used as a time: %s.", fault));
+		option_refuse(spec, word, psprintf("It cannot be used as a time: %s.", fault));
 	return string_value(JsonEncodeDateTime(NULL, TimestampTzGetDatum(time), TIMESTAMPTZOID, &utc));
 }
 
@@ -102,10 +77,10 @@ interval_input(const OptionSpec *spec, char *word)
 	int64 number;
 
 	if (error != NULL)
-		invalid_value(spec, word,
+		option_refuse(spec, word,
 					  psprintf("It cannot be used as an interval: %s.", error->message));
 	if (parse_int64(word, &number) && number != 0)
-		invalid_value(spec, word, "The number needs a unit, as in \"7 days\".");
+		option_refuse(spec, word, "The number needs a unit, as in \"7 days\".");
 	return string_value(word);
 }
 
@@ -117,13 +92,13 @@ topics_input(const OptionSpec *spec, JsonbValue *value)
 	ListCell *cell;
 
 	if (value_is_object(value))
-		invalid_value(spec, value_text(value), NULL);
+		option_refuse(spec, value_text(value), NULL);
 	foreach(cell, entries)
 	{
 		JsonbMember *entry = lfirst(cell);
 
 		if (entry->value.type != jbvString)
-			invalid_value(spec, value_text(value), NULL);
+			option_refuse(spec, value_text(value), NULL);
 		entry->value = string_value(checked_topic_entry(value_text(&entry->value)));
 	}
 	return nested_value(container_of(entries, false));
@@ -161,7 +136,7 @@ estimator_input(const OptionSpec *spec, const char *word)
 		return string_value(folded(word));
 	function = qualify_function(word, ESTIMATOR_FUNCTION, true);
 	if (function == NULL)
-		invalid_value(spec, word, NULL);
+		option_refuse(spec, word, NULL);
 	return string_value(function);
 }
 
@@ -175,13 +150,13 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 
 	if (spec->type != OPTION_TOPICS &&
 		(wants_object ? !value_is_object(value) : value->type == jbvBinary || *word == '\0'))
-		invalid_value(spec, word, NULL);
+		option_refuse(spec, word, NULL);
 
 	switch (spec->type)
 	{
 		case OPTION_BOOLEAN:
 			if (!parse_bool(word, &boolean.val.boolean))
-				invalid_value(spec, word, NULL);
+				option_refuse(spec, word, NULL);
 			return boolean;
 		case OPTION_CHOICE:
 			return string_value(spec->choices[option_choose(spec, word)]);
@@ -191,7 +166,7 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 			return number_input(spec, word);
 		case OPTION_TEXT:
 			if (strlen(word) > MAX_GROUP_NAME_LENGTH)
-				invalid_value(spec, word,
+				option_refuse(spec, word,
 							  psprintf("The limit is %d bytes.", MAX_GROUP_NAME_LENGTH));
 			return string_value(word);
 		case OPTION_TIME:

@@ -133,6 +133,32 @@ option_type_name(const OptionSpec *spec)
 	return names[spec->type];
 }
 
+void
+option_refuse(const OptionSpec *spec, const char *value, const char *cause)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value \"%s\" for option \"%s\"", value, spec->name),
+			cause != NULL ? errdetail_internal("%s", cause)
+						  : errdetail("It takes: %s.", option_type_name(spec)),
+			errhint_nearest(value, spec->choices != NULL ? option_choices(spec) : NIL,
+							"kafka_source.options() describes the options."));
+}
+
+/* The place of a word among the option's choices, or an error. */
+int
+option_choose(const OptionSpec *spec, const char *word)
+{
+	const char *wanted = folded(word);
+
+	for (int i = 0; spec->choices[i] != NULL; i++)
+	{
+		if (strcmp(spec->choices[i], wanted) == 0)
+			return i;
+	}
+	option_refuse(spec, word, NULL);
+	pg_unreachable();
+}
+
 static List *
 stored_entries(JsonbValue *array)
 {

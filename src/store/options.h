@@ -109,21 +109,15 @@ typedef struct TopicOverride
 	JsonbContainer *options;
 } TopicOverride;
 
-/* options.c */
 extern const OptionSpec option_specs[]; /* ends with a NULL name */
 extern const OptionSpec *option_find(const char *name);
 extern List *option_choices(const OptionSpec *spec);
 extern const char *option_type_name(const OptionSpec *spec);
+extern int option_choose(const OptionSpec *spec, const char *word);
+extern void option_refuse(const OptionSpec *spec, const char *value, const char *cause);
 extern Options options_default(void);
 extern void options_apply(Options *options, JsonbContainer *stored);
 extern List *topic_overrides(Jsonb *stored);
 extern Estimator options_estimator(const Options *options);
-
-/* option_input.c */
-extern int option_choose(const OptionSpec *spec, const char *word);
-extern List *option_members(Jsonb *options);
-extern List *options_check(List *changes, bool for_topic, Options *changed);
-extern Jsonb *options_merge(Jsonb *stored, List *checked);
-extern Jsonb *options_merge_topic(Jsonb *stored, const char *entry, List *checked);
 
 #endif

@@ -11,11 +11,8 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
-#include "utils/timestamp.h"
 #include "utils/varlena.h"
 
-#include "decode/time_spelling.h"
-#include "util/attempt.h"
 #include "util/words.h"
 
 /* varstr_levenshtein refuses longer strings. */
@@ -121,40 +118,6 @@ errhint_nearest(const char *word, List *candidates, const char *otherwise)
 	if (nearest != NULL)
 		return errhint("Perhaps you meant \"%s\".", nearest);
 	return errhint("%s", otherwise);
-}
-
-/* A copy for PostgreSQL's input functions.  Raises an error if the zone is in doubt. */
-char *
-respelled_time(const char *time)
-{
-	char *copy = pstrdup(time);
-
-	if (!time_respell(copy, GetDatabaseEncoding() == PG_UTF8))
-		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-				errmsg("the zone of \"%s\" could be east or west of Greenwich", time),
-				errhint("Give the offset alone, as in +01:00, or after GMT or UTC."));
-	return copy;
-}
-
-static void
-read_time(void *arg)
-{
-	Datum *value = arg;
-
-	*value = call_plain_input(timestamptz_in, respelled_time(DatumGetCString(*value)));
-}
-
-/* Reads a finite time, "yesterday" too.  Returns why it cannot, or NULL. */
-const char *
-parse_time(const char *word, TimestampTz *time)
-{
-	Datum value = CStringGetDatum(word);
-	ErrorData *error = attempt(read_time, &value);
-
-	if (error != NULL)
-		return error->message;
-	*time = DatumGetTimestampTz(value);
-	return TIMESTAMP_NOT_FINITE(*time) ? "the time is infinite" : NULL;
 }
 
 /* The elements of a text[] as C strings, with NULL for a null. */

@@ -5,15 +5,12 @@
 #ifndef KS_UTIL_WORDS_H
 #define KS_UTIL_WORDS_H
 
-#include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
 extern char *trimmed(const char *word);
 extern char *folded(const char *word);
 extern bool parse_int64(const char *word, int64 *value);
-extern char *respelled_time(const char *time);
-extern const char *parse_time(const char *word, TimestampTz *time);
 extern char *printable(const char *bytes);
 extern List *words_from_array(Datum array);
 extern bool words_contain(List *words, const char *word);

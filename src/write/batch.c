@@ -17,8 +17,9 @@
 #include "utils/memutils.h"
 
 #include "util/attempt.h"
+#include "write/bulk.h"
 #include "write/mapping.h"
-#include "write/writer.h"
+#include "write/statements.h"
 
 struct Loader
 {

@@ -50,7 +50,6 @@ typedef struct Loader Loader;
 extern Loader *loader_open(const LoadSpec *spec);
 extern void loader_load(Loader *loader, const Message *messages, int count, Verdict *verdicts);
 extern void loader_defer_constraints(const Loader *loader, bool deferred);
-extern bool table_wants_headers(Oid table);
 extern void loader_close(Loader *loader);
 extern bool is_messages_fault(const ErrorData *error);
 

@@ -11,7 +11,7 @@
 #include "access/xact.h"
 #include "executor/nodeModifyTable.h"
 
-#include "write/writer.h"
+#include "write/bulk.h"
 
 typedef struct BulkWriter
 {

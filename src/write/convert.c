@@ -15,6 +15,7 @@
 #include "decode/time.h"
 #include "util/message.h"
 #include "write/convert.h"
+#include "write/scalars.h"
 
 static ConverterKind
 kind_of(Oid type)

@@ -48,7 +48,6 @@ typedef struct Converter
 	FieldMatcher *matcher;
 } Converter;
 
-/* convert.c */
 extern Converter *converter_create(Oid type, int32 typmod, int64 epoch_unit);
 extern NullableDatum convert_json(Converter *converter, JsonSpan value);
 extern NullableDatum convert_text(Converter *converter, Text text);
@@ -56,10 +55,5 @@ extern NullableDatum convert_bytes(Converter *converter, bytea *bytes);
 extern NullableDatum convert_integer(Converter *converter, int64 number);
 extern NullableDatum convert_time(Converter *converter, TimestampTz time);
 extern NullableDatum convert_ready(Converter *converter, Datum value, bool isnull);
-
-/* scalars.c */
-extern Datum scalar_from_text(Converter *converter, Text text, bool is_number);
-extern Datum scalar_from_integer(const Converter *converter, int64 number);
-extern Datum scalar_from_time(const Converter *converter, Timestamp time);
 
 #endif

@@ -14,7 +14,7 @@
 #include "decode/time.h"
 #include "decode/time_spelling.h"
 #include "util/words.h"
-#include "write/convert.h"
+#include "write/scalars.h"
 
 /* So many digits always fit an int64. */
 #define SAFE_DIGITS 18

@@ -12,7 +12,7 @@
 #include "utils/tuplestore.h"
 
 #include "util/words.h"
-#include "write/writer.h"
+#include "write/statements.h"
 
 #define BATCH "kafka_source_batch"
 

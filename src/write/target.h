@@ -55,5 +55,6 @@ typedef struct Target
 } Target;
 
 extern Target *target_open(const LoadSpec *spec);
+extern bool table_wants_headers(Oid table);
 
 #endif

@@ -26,7 +26,4 @@ typedef struct Writer
 	void (*close)(struct Writer *writer); /* optional */
 } Writer;
 
-extern Writer *bulk_writer(const Target *target);
-extern Writer *statement_writer(const Target *target);
-
 #endif

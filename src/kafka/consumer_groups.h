@@ -1,0 +1,17 @@
+/*
+ * consumer_groups.h
+ *	  Reads and writes the offsets of consumer groups, without joining them.
+ */
+#ifndef KS_KAFKA_CONSUMER_GROUPS_H
+#define KS_KAFKA_CONSUMER_GROUPS_H
+
+#include "kafka/kafka.h"
+
+typedef struct KafkaCommit KafkaCommit;
+
+extern int kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *group);
+extern KafkaCommit *kafka_commit_prepare(KafkaClient *client, const char *group);
+extern void kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 offset);
+extern const char *kafka_commit_send(KafkaCommit *commit);
+
+#endif

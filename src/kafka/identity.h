@@ -1,0 +1,15 @@
+/*
+ * identity.h
+ *	  Tells a topic from another of the same name.
+ */
+#ifndef KS_KAFKA_IDENTITY_H
+#define KS_KAFKA_IDENTITY_H
+
+#include "kafka/kafka.h"
+
+extern void kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics);
+extern const char *kafka_identity_change(const char *before, const char *now);
+extern const char *find_replaced_topic(KafkaClient *client, const KafkaCluster *cluster,
+									   List *topics);
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * scalars.h
+ *	  Makes datums of the types that have no parts.
+ */
+#ifndef KS_WRITE_SCALARS_H
+#define KS_WRITE_SCALARS_H
+
+#include "write/convert.h"
+
+extern Datum scalar_from_text(Converter *converter, Text text, bool is_number);
+extern Datum scalar_from_integer(const Converter *converter, int64 number);
+extern Datum scalar_from_time(const Converter *converter, Timestamp time);
+
+#endif
