@@ -117,11 +117,11 @@ ks_advance(PG_FUNCTION_ARGS)
 	Amounts total = {amount_argument(fcinfo, 1, "messages"), amount_argument(fcinfo, 2, "bytes"),
 					 duration_argument(fcinfo, 3)};
 	bool if_not_done = bool_argument(fcinfo, 4, "if_not_done");
-	UnitReport *reports;
+	UnitOutcome *outcomes;
 	int64 offsets = 0;
 
 	units_sort(rest);
-	reports = share_amounts(rest, total, common_estimator(rest));
+	outcomes = share_amounts(rest, total, common_estimator(rest));
 	while (rest.count > 0)
 	{
 		Units units = units_next_job(&rest);
@@ -132,8 +132,8 @@ ks_advance(PG_FUNCTION_ARGS)
 		dequeue_units(job, units);
 		offsets = DatumGetInt64(
 			DirectFunctionCall2(int8pl, Int64GetDatum(offsets),
-								Int64GetDatum(advance_units(job, units, reports, if_not_done))));
-		reports += units.count;
+								Int64GetDatum(advance_units(job, units, outcomes, if_not_done))));
+		outcomes += units.count;
 	}
 	PG_RETURN_INT64(offsets);
 }

@@ -50,11 +50,12 @@ parse_start(const char *value)
 
 	if (strncmp(word, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0)
 	{
-		target = (SeekTarget){.kind = SEEK_GROUP,
-							  .group = trimmed(trimmed(value) + strlen(GROUP_PREFIX))};
-		if (*target.group == '\0' || strlen(target.group) > MAX_GROUP_NAME_LENGTH)
+		target = (SeekTarget){.kind = SEEK_CONSUMER_GROUP,
+							  .consumer_group = trimmed(trimmed(value) + strlen(GROUP_PREFIX))};
+		if (*target.consumer_group == '\0' ||
+			strlen(target.consumer_group) > MAX_CONSUMER_GROUP_LENGTH)
 			invalid_start(value,
-						  psprintf("A group's name has 1 to %d bytes.", MAX_GROUP_NAME_LENGTH));
+						  psprintf("A group's name has 1 to %d bytes.", MAX_CONSUMER_GROUP_LENGTH));
 		return target;
 	}
 

@@ -1,9 +1,40 @@
 /*
  * advance.c
- *	  Records work units as done, in the caller's transaction.
+ *	  Moves watermarks: records work units as done, in the caller's transaction.
  *
  * This serves advance, take, claim and run.  The arithmetic is in
  * core/watermark.c; here the rows are locked, read and written.
+ *
+ * Why each offset is loaded exactly once:
+ *
+ * 1. The data and the watermark commit together.  The only position is the row
+ *	  in kafka_source.watermarks, and it is written in the transaction that
+ *	  writes the rows.  A crash or a rollback loses both or neither.  What a
+ *	  consumer group is told afterwards is a copy that nothing here reads.
+ *
+ * 2. Only one transaction can advance an offset.  A unit is compared with its
+ *	  watermark while that row is locked.  If any of it is done, the advance
+ *	  raises a serialization failure, which takes the caller's rows with it.  So
+ *	  plans may overlap, and may be of any age.  The queue (claims.c) only keeps
+ *	  workers from wasting their work; nothing above depends on it.
+ *
+ * 3. A watermark that goes back gets a new epoch, and a unit carries the epoch
+ *	  that it was planned in.  So a unit from before a seek or a rewind is stale
+ *	  even where its offsets are open again.  A partition without a watermark
+ *	  has its job's epoch, which changes when a watermark is forgotten.
+ *
+ * 4. No offset is passed over in silence.  Offsets become done, or stop being
+ *	  done, only in core/watermark.c, which writes a ledger row for each move.
+ *	  A unit is advanced only as far as it was read, and a read ends only on
+ *	  proof that the range holds no more (kafka/fetcher.c).  A bad message is
+ *	  behind the watermark only if its dead letter is in the same transaction.
+ *
+ * 5. take and consume advance before the query has used their rows, so the
+ *	  queries in which the two could part are refused (api/taking.c).
+ *
+ * Locks last for the transaction, and are taken in this order: the job
+ * (store/jobs.h), its groups in the queue, and then watermarks by topic and
+ * partition.
  */
 #include "postgres.h"
 
@@ -17,6 +48,7 @@
 #include "commit/transaction.h"
 #include "core/estimate.h"
 #include "kafka/identity.h"
+#include "util/attempt.h"
 
 /* Divides a total among units, so that the parts add up exactly. */
 typedef struct Division
@@ -76,10 +108,10 @@ next_part(Division *division, const WorkUnit *unit)
  * offsets.  The amount that their sizes estimate goes by size instead, or each
  * report on a group would wear away what is known of its partitions.
  */
-UnitReport *
+UnitOutcome *
 share_amounts(Units units, Amounts total, Estimator estimator)
 {
-	UnitReport *reports = palloc0(units.count * sizeof(UnitReport));
+	UnitOutcome *outcomes = palloc0(units.count * sizeof(UnitOutcome));
 	Division messages = division_begin(units, total.messages, false);
 	Division bytes = division_begin(units, total.bytes, estimator == ESTIMATE_RECORD_SIZE);
 	Division time = division_begin(units, total.microseconds, estimator == ESTIMATE_RECORD_TIME);
@@ -88,10 +120,10 @@ share_amounts(Units units, Amounts total, Estimator estimator)
 	{
 		const WorkUnit *unit = &units.items[i];
 
-		reports[i].amounts =
+		outcomes[i].amounts =
 			(Amounts){next_part(&messages, unit), next_part(&bytes, unit), next_part(&time, unit)};
 	}
-	return reports;
+	return outcomes;
 }
 
 /*
@@ -99,7 +131,7 @@ share_amounts(Units units, Amounts total, Estimator estimator)
  * that of unit i, or to -1.
  */
 static Watermarks
-fetch_watermarks(const Job *job, Units units, const UnitReport *reports, bool lock, int *place)
+fetch_watermarks(const Job *job, Units units, const UnitOutcome *outcomes, bool lock, int *place)
 {
 	Watermarks wanted = {palloc(units.count * sizeof(StoredWatermark)), 0};
 	Watermarks first_positions = {palloc(units.count * sizeof(StoredWatermark)), 0};
@@ -110,7 +142,7 @@ fetch_watermarks(const Job *job, Units units, const UnitReport *reports, bool lo
 		const WorkUnit *unit = &units.items[i];
 
 		place[i] = -1;
-		if (!step_moves(&unit->step) && (reports == NULL || reports[i].error == NULL))
+		if (!step_moves(&unit->step) && (outcomes == NULL || outcomes[i].error == NULL))
 			continue;
 		if (before == NULL || !same_partition(before, unit))
 		{
@@ -173,23 +205,23 @@ learn(double *average, const WorkUnit *unit, double amount)
 }
 
 static void
-apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitReport *report,
+apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitOutcome *outcome,
 		   Ledger *ledger)
 {
 	ledger->topic = unit->topic;
 	ledger->partition = unit->partition;
 	ledger->reason = unit->reason;
-	ledger->amounts = report->amounts;
+	ledger->amounts = outcome->amounts;
 	watermark_advance(&watermark->position, &unit->step,
 					  step_rewinds(&unit->step) ? new_epoch() : 0, &ledger->sink);
 
 	/* Slices finish in any order, so an error stands until its own offset is done. */
 	if (watermark->position.next > watermark->error_offset || step_rewinds(&unit->step))
 		watermark->error = NULL;
-	if (report->error != NULL &&
+	if (outcome->error != NULL &&
 		(watermark->error == NULL || unit->step.range.high <= watermark->error_offset))
 	{
-		watermark->error = report->error;
+		watermark->error = error_text(outcome->error);
 		watermark->error_offset = unit->step.range.high;
 	}
 
@@ -201,8 +233,8 @@ apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitReport *r
 		watermark->topic_id = unit->topic_id;
 	if (unit_offsets(unit) > 0)
 	{
-		learn(&watermark->record_bytes, unit, (double) report->amounts.bytes);
-		learn(&watermark->record_ms, unit, (double) report->amounts.microseconds / 1000);
+		learn(&watermark->record_bytes, unit, (double) outcome->amounts.bytes);
+		learn(&watermark->record_ms, unit, (double) outcome->amounts.microseconds / 1000);
 		watermark->last_progress_at = GetCurrentTimestamp();
 	}
 	watermark->changed = true;
@@ -210,14 +242,14 @@ apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitReport *r
 
 /*
  * Advances sorted units of a job that is locked, and returns their number of
- * offsets.  "reports" has one for each unit, or is NULL.
+ * offsets.  "outcomes" has one for each unit, or is NULL.
  */
 int64
-advance_units(const Job *job, Units units, const UnitReport *reports, bool if_not_done)
+advance_units(const Job *job, Units units, const UnitOutcome *outcomes, bool if_not_done)
 {
-	const UnitReport unknown = {UNKNOWN_AMOUNTS};
+	const UnitOutcome unknown = {.amounts = UNKNOWN_AMOUNTS};
 	int *place = palloc(units.count * sizeof(int));
-	Watermarks watermarks = fetch_watermarks(job, units, reports, true, place);
+	Watermarks watermarks = fetch_watermarks(job, units, outcomes, true, place);
 	Ledger *ledger = ledger_begin();
 	bool measured = true;
 	int64 offsets = 0;
@@ -225,7 +257,7 @@ advance_units(const Job *job, Units units, const UnitReport *reports, bool if_no
 	for (int i = 0; i < units.count; i++)
 	{
 		const WorkUnit *unit = &units.items[i];
-		const UnitReport *report = reports != NULL ? &reports[i] : &unknown;
+		const UnitOutcome *outcome = outcomes != NULL ? &outcomes[i] : &unknown;
 		StoredWatermark *watermark;
 		Staleness staleness;
 
@@ -239,8 +271,8 @@ advance_units(const Job *job, Units units, const UnitReport *reports, bool if_no
 		if (staleness != STEP_FRESH)
 			raise_stale(job, unit, staleness);
 
-		apply_unit(watermark, unit, report, ledger);
-		measured &= report->amounts.bytes >= 0 || unit_offsets(unit) == 0;
+		apply_unit(watermark, unit, outcome, ledger);
+		measured &= outcome->amounts.bytes >= 0 || unit_offsets(unit) == 0;
 		if (pg_add_s64_overflow(offsets, unit_offsets(unit), &offsets))
 			ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 					errmsg("the units have more offsets than bigint holds"));

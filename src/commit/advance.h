@@ -10,14 +10,17 @@
 #include "store/watermarks.h"
 
 /* What is known of a unit's load. */
-typedef struct UnitReport
+typedef struct UnitOutcome
 {
+	int64 position; /* all of the unit before it is loaded */
 	Amounts amounts;
-	const char *error; /* why the load stopped at the unit's end */
-} UnitReport;
+	int64 dead_letters;
+	int64 tombstones;
+	ErrorData *error; /* why the position is short of the unit's end, if that is its own fault */
+} UnitOutcome;
 
-extern UnitReport *share_amounts(Units units, Amounts total, Estimator estimator);
-extern int64 advance_units(const Job *job, Units units, const UnitReport *reports,
+extern UnitOutcome *share_amounts(Units units, Amounts total, Estimator estimator);
+extern int64 advance_units(const Job *job, Units units, const UnitOutcome *outcomes,
 						   bool if_not_done);
 extern Units units_not_stale(const Job *job, Units units);
 

@@ -112,9 +112,9 @@ choose_partitions(Survey *survey, const char *topic, int32 number)
 }
 
 static void
-find_group_offsets(Survey *survey, const char *group)
+find_consumer_offsets(Survey *survey, const char *consumer_group)
 {
-	int members = kafka_find_group(survey->client, survey->cluster, group);
+	int members = kafka_find_consumer_group(survey->client, survey->cluster, consumer_group);
 	List *missing = NIL;
 	int found = 0;
 
@@ -133,19 +133,20 @@ find_group_offsets(Survey *survey, const char *group)
 
 	if (found == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("consumer group \"%s\" has no offsets for these topics", group),
+				errmsg("consumer group \"%s\" has no offsets for these topics", consumer_group),
 				errhint("Check its name. Kafka forgets the offsets of a group that is long idle."));
 	if (missing != NIL)
 		ereport(WARNING,
 				errmsg_plural("consumer group \"%s\" has no offset for %d partition",
 							  "consumer group \"%s\" has no offset for %d partitions",
-							  list_length(missing), group, list_length(missing)),
+							  list_length(missing), consumer_group, list_length(missing)),
 				errdetail("These are left as they were: %s.", joined(missing)));
 	if (members > 0)
 		ereport(
 			WARNING,
 			errmsg_plural("consumer group \"%s\" has %d live member",
-						  "consumer group \"%s\" has %d live members", members, group, members),
+						  "consumer group \"%s\" has %d live members", members, consumer_group,
+						  members),
 			errhint(
 				"What they consume from now on, the job loads as well. Stop them, and seek again."));
 }
@@ -283,8 +284,8 @@ seek_job(Job *job, const SeekTarget *target, const char *topic, int32 partition)
 		plan_report(survey, WARNING);
 	if (target->kind == SEEK_TIME)
 		kafka_find_time(survey->client, survey_kafka_partitions(survey), target->time);
-	else if (target->kind == SEEK_GROUP)
-		find_group_offsets(survey, target->group);
+	else if (target->kind == SEEK_CONSUMER_GROUP)
+		find_consumer_offsets(survey, target->consumer_group);
 	kafka_close(survey->client);
 
 	results = move_watermarks(survey, target);

@@ -14,7 +14,7 @@ typedef enum SeekKind
 	SEEK_OFFSET,
 	SEEK_FROM_END, /* "latest" is 0 from the end */
 	SEEK_TIME,
-	SEEK_GROUP
+	SEEK_CONSUMER_GROUP
 } SeekKind;
 
 typedef struct SeekTarget
@@ -22,7 +22,7 @@ typedef struct SeekTarget
 	SeekKind kind;
 	int64 offset; /* not positive for SEEK_FROM_END */
 	TimestampTz time;
-	const char *group;
+	const char *consumer_group;
 } SeekTarget;
 
 typedef struct SeekResult

@@ -27,7 +27,7 @@ typedef struct JobNote
 	bool unmeasured;  /* units were advanced without their bytes */
 	bool mirrored;	  /* watermarks moved, and the job has a commit_group */
 	Ledger *readings; /* ranges that were read to their end */
-	const char *group;
+	const char *consumer_group;
 	KafkaCommit *commit;
 } JobNote;
 
@@ -88,8 +88,8 @@ static void
 warn_not_mirrored(const JobNote *note, const char *cause)
 {
 	ereport(WARNING,
-			errmsg("could not tell consumer group \"%s\" the watermarks of job \"%s\"", note->group,
-				   note->job),
+			errmsg("could not tell consumer group \"%s\" the watermarks of job \"%s\"",
+				   note->consumer_group, note->job),
 			errdetail_internal("%s", cause),
 			errhint("The load is not affected. The group must have no members, and the role needs "
 					"the right to read it."));
@@ -105,8 +105,8 @@ prepare_mirror(void *arg)
 
 	if (job == NULL || job->options.commit_group == NULL)
 		return;
-	note->group = job->options.commit_group;
-	commit = kafka_commit_prepare(connect_job(job), note->group);
+	note->consumer_group = job->options.commit_group;
+	commit = kafka_commit_prepare(connect_job(job), note->consumer_group);
 	for (int i = 0; i < watermarks.count; i++)
 	{
 		const StoredWatermark *watermark = &watermarks.items[i];
@@ -133,7 +133,7 @@ before_commit(JobNote *note, bool is_prepare)
 	{
 		ErrorData *error = attempt(prepare_mirror, note);
 
-		if (error != NULL && note->group != NULL)
+		if (error != NULL && note->consumer_group != NULL)
 			warn_not_mirrored(note, error_text(error));
 	}
 }

@@ -90,8 +90,8 @@ path_parse(const char *text, FieldPath *path)
 	const char *fault = NULL;
 
 	*path = (FieldPath){.steps = host_alloc(length + 1, sizeof(PathStep))};
-	path->in_key = skip_root(&text, "key") || skip_root(&text, "$key");
-	if (!path->in_key && !skip_root(&text, "$") && !skip_root(&text, "value") &&
+	path->from_key = skip_root(&text, "key") || skip_root(&text, "$key");
+	if (!path->from_key && !skip_root(&text, "$") && !skip_root(&text, "value") &&
 		!skip_root(&text, "$value") && *text != '[')
 		fault = read_name(&text, &names, &path->steps[path->nsteps++]);
 

@@ -15,7 +15,7 @@ typedef struct PathStep
 
 typedef struct FieldPath
 {
-	bool in_key;
+	bool from_key;
 	PathStep *steps; /* none for the whole key or value */
 	int nsteps;
 } FieldPath;

@@ -25,12 +25,12 @@
 #define DIGITS "0123456789"
 
 static Timestamp
-time_from_number(const char *number, int64 epoch_unit)
+time_from_number(const char *number, int64 time_unit)
 {
 	int64 count;
 	int64 time;
 
-	if (epoch_unit == 0)
+	if (time_unit == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("the number %s is not a time unless its unit is known", number),
 				errhint("Set the option epoch_unit to s, ms or us."));
@@ -38,13 +38,13 @@ time_from_number(const char *number, int64 epoch_unit)
 	if (!parse_int64(number, &count))
 	{
 		Datum exact = DirectFunctionCall2(numeric_mul, call_plain_input(numeric_in, number),
-										  NumericGetDatum(int64_to_numeric(epoch_unit)));
+										  NumericGetDatum(int64_to_numeric(time_unit)));
 
 		count = DatumGetInt64(DirectFunctionCall1(numeric_int8, exact));
-		epoch_unit = 1;
+		time_unit = 1;
 	}
-	if (pg_mul_s64_overflow(count, epoch_unit, &time) ||
-		pg_add_s64_overflow(time, UNIX_EPOCH_MICROSECONDS, &time) || !IS_VALID_TIMESTAMP(time))
+	if (pg_mul_s64_overflow(count, time_unit, &time) ||
+		pg_add_s64_overflow(time, UNIX_TIME_ZERO, &time) || !IS_VALID_TIMESTAMP(time))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 				errmsg("the number %s is out of range for a time", number),
 				errhint("Check the option epoch_unit."));
@@ -73,13 +73,13 @@ read_as_utc(const char *time)
 
 /* The type is timestamptz, timestamp or date.  A date keeps the day that is written. */
 Timestamp
-time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
+time_from_text(Text text, bool is_number, Oid type, int64 time_unit)
 {
 	int64 unix_time;
 	char *time;
 
 	if (type != DATEOID && iso_time_parse(text.data, text.length, &unix_time))
-		return unix_time + UNIX_EPOCH_MICROSECONDS;
+		return unix_time + UNIX_TIME_ZERO;
 
 	time = trimmed(text_cstring(text));
 	if (*time == '\0')
@@ -89,7 +89,7 @@ time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit)
 
 	/* Digits in a string are a number too, except for eight, which are YYYYMMDD. */
 	if (is_number || (time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
-		return time_from_number(time, epoch_unit);
+		return time_from_number(time, time_unit);
 
 	if (!is_unambiguous_date(folded(time)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),

@@ -10,10 +10,10 @@
 
 #include "decode/json.h"
 
-#define UNIX_EPOCH_MICROSECONDS ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+#define UNIX_TIME_ZERO ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
 
-/* "epoch_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
-extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 epoch_unit);
+/* "time_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
+extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 time_unit);
 extern char *respelled_time(const char *time);
 extern const char *parse_time(const char *word, TimestampTz *time);
 

@@ -25,11 +25,11 @@ struct KafkaCommit
 };
 
 static AdminCall *
-group_call(KafkaClient *client, rd_kafka_admin_op_t op, const char *group)
+group_call(KafkaClient *client, rd_kafka_admin_op_t op, const char *consumer_group)
 {
 	AdminCall *call = client_admin_call(client, op);
 
-	call->group = client_call_strdup(&call->call, group);
+	call->consumer_group = client_call_strdup(&call->call, consumer_group);
 	return call;
 }
 
@@ -67,9 +67,9 @@ group_partitions(KafkaClient *client, AdminCall *call, const rd_kafka_topic_part
  * librdkafka, whose older versions use freed memory if it lacks this request.
  */
 static int
-count_members(KafkaClient *client, const KafkaCluster *cluster, const char *group)
+count_members(KafkaClient *client, const KafkaCluster *cluster, const char *consumer_group)
 {
-	AdminCall *call = group_call(client, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, group);
+	AdminCall *call = group_call(client, RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, consumer_group);
 	const rd_kafka_ConsumerGroupDescription_t **descriptions;
 	size_t count;
 
@@ -87,7 +87,8 @@ count_members(KafkaClient *client, const KafkaCluster *cluster, const char *grou
  * offset.  Returns the number of its live members.
  */
 int
-kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *group)
+kafka_find_consumer_group(KafkaClient *client, const KafkaCluster *cluster,
+						  const char *consumer_group)
 {
 	const rd_kafka_topic_partition_list_t *list = NULL;
 	AdminCall *call;
@@ -97,18 +98,18 @@ kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *g
 	 * If the coordinator has moved, librdkafka tells the handle's own group, and
 	 * crashes if there is none.  So this takes a handle with one, for once.
 	 */
-	client->config.group = *group != '\0' ? group : "kafka_source";
+	client->config.consumer_group = *consumer_group != '\0' ? consumer_group : "kafka_source";
 	client->spoiled = true;
 	client_renew(client);
 
-	call = group_call(client, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, group);
+	call = group_call(client, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, consumer_group);
 	client_start(&call->call);
 	client_await(client, list_make1(call));
 	error = group_partitions(client, call, &list);
 	if (error != NULL || list == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-			errmsg("could not read the offsets of consumer group \"%s\"", group),
+			errmsg("could not read the offsets of consumer group \"%s\"", consumer_group),
 			errdetail_internal("%s", error),
 			errhint("This needs the group's coordinator, and the right to describe the group."));
 
@@ -121,16 +122,16 @@ kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *g
 		if (partition != NULL && list->elems[i].offset >= 0)
 			partition->found = list->elems[i].offset;
 	}
-	return count_members(client, cluster, group);
+	return count_members(client, cluster, consumer_group);
 }
 
 KafkaCommit *
-kafka_commit_prepare(KafkaClient *client, const char *group)
+kafka_commit_prepare(KafkaClient *client, const char *consumer_group)
 {
 	KafkaCommit *commit = palloc(sizeof(KafkaCommit));
 
 	commit->client = client;
-	commit->call = group_call(client, RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, group);
+	commit->call = group_call(client, RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, consumer_group);
 	commit->call->offsets = rd_kafka_topic_partition_list_new(0);
 	return commit;
 }

@@ -9,8 +9,9 @@
 
 typedef struct KafkaCommit KafkaCommit;
 
-extern int kafka_find_group(KafkaClient *client, const KafkaCluster *cluster, const char *group);
-extern KafkaCommit *kafka_commit_prepare(KafkaClient *client, const char *group);
+extern int kafka_find_consumer_group(KafkaClient *client, const KafkaCluster *cluster,
+									 const char *consumer_group);
+extern KafkaCommit *kafka_commit_prepare(KafkaClient *client, const char *consumer_group);
 extern void kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 offset);
 extern const char *kafka_commit_send(KafkaCommit *commit);
 

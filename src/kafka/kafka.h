@@ -21,8 +21,8 @@ typedef struct KafkaConfig
 	List *options; /* of DefElem: the server's, then the user mapping's */
 	int timeout_ms;
 	int fetch_memory_kb;
-	const char *only_broker; /* if set, replaces bootstrap_servers */
-	const char *group;		 /* if set, the group.id; the group is never joined */
+	const char *only_broker;	/* if set, replaces bootstrap_servers */
+	const char *consumer_group; /* if set, the group.id; the group is never joined */
 } KafkaConfig;
 
 /*

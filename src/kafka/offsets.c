@@ -231,14 +231,14 @@ kafka_find_offsets(KafkaClient *client, List *partitions)
 void
 kafka_find_time(KafkaClient *client, List *partitions, TimestampTz time)
 {
-	TimestampTz unix_epoch = time_t_to_timestamptz(0);
+	TimestampTz unix_zero = time_t_to_timestamptz(0);
 	Query query = {.rounds = 1};
 	List *known = NIL;
 	ListCell *cell;
 
 	/* Round up, since Kafka counts milliseconds.  A negative time would mean something else. */
-	if (time > unix_epoch)
-		query.offsets[0] = time / 1000 + (time % 1000 > 0) - unix_epoch / 1000;
+	if (time > unix_zero)
+		query.offsets[0] = time / 1000 + (time % 1000 > 0) - unix_zero / 1000;
 
 	foreach(cell, partitions)
 	{

@@ -357,8 +357,8 @@ properties_to_conf(const KafkaConfig *config)
 	}
 	if (config->only_broker != NULL)
 		settings = add_setting(settings, "bootstrap.servers", config->only_broker);
-	if (config->group != NULL)
-		settings = add_setting(settings, "group.id", config->group);
+	if (config->consumer_group != NULL)
+		settings = add_setting(settings, "group.id", config->consumer_group);
 
 	conf = rd_kafka_conf_new();
 	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_LOG);

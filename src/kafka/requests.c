@@ -165,11 +165,11 @@ send_admin(AdminCall *self, rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *
 	rd_kafka_t *rk = self->call.handle->rk;
 
 	if (self->op == RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS)
-		rd_kafka_DescribeConsumerGroups(rk, &self->group, 1, options, queue);
+		rd_kafka_DescribeConsumerGroups(rk, &self->consumer_group, 1, options, queue);
 	else if (self->op == RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS)
 	{
 		rd_kafka_ListConsumerGroupOffsets_t *request =
-			rd_kafka_ListConsumerGroupOffsets_new(self->group, NULL);
+			rd_kafka_ListConsumerGroupOffsets_new(self->consumer_group, NULL);
 
 		rd_kafka_ListConsumerGroupOffsets(rk, &request, 1, options, queue);
 		rd_kafka_ListConsumerGroupOffsets_destroy(request);
@@ -177,7 +177,7 @@ send_admin(AdminCall *self, rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *
 	else if (self->op == RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS)
 	{
 		rd_kafka_AlterConsumerGroupOffsets_t *request =
-			rd_kafka_AlterConsumerGroupOffsets_new(self->group, self->offsets);
+			rd_kafka_AlterConsumerGroupOffsets_new(self->consumer_group, self->offsets);
 
 		rd_kafka_AlterConsumerGroupOffsets(rk, &request, 1, options, queue);
 		rd_kafka_AlterConsumerGroupOffsets_destroy(request);

@@ -60,7 +60,7 @@ typedef struct AdminCall
 {
 	KafkaCall call;
 	rd_kafka_admin_op_t op;
-	const char *group;
+	const char *consumer_group;
 	rd_kafka_topic_partition_list_t *offsets; /* to commit */
 	const char **topics;
 	int ntopics;

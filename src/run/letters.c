@@ -13,14 +13,14 @@
 #include "write/target.h"
 
 /* In a replay every message is tried, whatever on_bad_message says now. */
-Sink *
-sink_open(const Job *job, const char *topic, bool isolate_writes, bool is_replay)
+TopicLoad *
+topic_load_open(const Job *job, const char *topic, bool by_message, bool is_replay)
 {
-	static const int64 epoch_units[] = {[EPOCH_NONE] = 0,
-										[EPOCH_SECONDS] = USECS_PER_SEC,
-										[EPOCH_MILLISECONDS] = 1000,
-										[EPOCH_MICROSECONDS] = 1};
-	Sink *sink = palloc(sizeof(Sink));
+	static const int64 time_units[] = {[TIME_UNIT_NONE] = 0,
+									   [TIME_UNIT_SECONDS] = USECS_PER_SEC,
+									   [TIME_UNIT_MILLISECONDS] = 1000,
+									   [TIME_UNIT_MICROSECONDS] = 1};
+	TopicLoad *topic_load = palloc(sizeof(TopicLoad));
 	Options options = job_topic_options(job, topic);
 	LoadSpec spec;
 
@@ -34,17 +34,17 @@ sink_open(const Job *job, const char *topic, bool isolate_writes, bool is_replay
 		(LoadSpec){.table = table_for_topic(options.target, topic),
 				   .columns = options.columns,
 				   .upsert = options.write_mode == WRITE_UPSERT,
-				   .epoch_unit = epoch_units[options.epoch_unit],
+				   .time_unit = time_units[options.time_unit],
 				   .stop_at_rejection = options.on_bad_message == BAD_MESSAGE_ERROR && !is_replay,
-				   .isolate_writes = isolate_writes};
-	*sink = (Sink){job, topic, options, loader_open(&spec),
-				   spec.upsert && dead_letters_exist(job->name, topic)};
-	return sink;
+				   .by_message = by_message};
+	*topic_load = (TopicLoad){job, topic, options, loader_open(&spec),
+							  spec.upsert && dead_letters_exist(job->name, topic)};
+	return topic_load;
 }
 
 /* Locks the table, so that the answer holds until it is loaded. */
 bool
-sink_wants_headers(const Job *job, const char *topic)
+topic_wants_headers(const Job *job, const char *topic)
 {
 	Options options = job_topic_options(job, topic);
 	Oid table = InvalidOid;
@@ -85,37 +85,38 @@ rejection_error(const Job *job, const Message *message, const Verdict *verdict)
 
 /* Marks the dead letters that the loaded messages have made obsolete. */
 void
-sink_supersede(Sink *sink, const Message *messages, int count, const Verdict *verdicts)
+letters_supersede(TopicLoad *topic_load, const Message *messages, int count,
+				  const Verdict *verdicts)
 {
 	List *loaded = NIL;
 
-	for (int i = 0; sink->has_letters && i < count; i++)
+	for (int i = 0; topic_load->has_letters && i < count; i++)
 	{
-		if (verdicts[i].fate == FATE_LOADED && messages[i].key != NULL)
+		if (verdicts[i].kind == VERDICT_LOADED && messages[i].key != NULL)
 			loaded = lappend(loaded, unconstify(Message *, &messages[i]));
 	}
-	dead_letters_supersede(sink->job->name, sink->topic, loaded);
+	dead_letters_supersede(topic_load->job->name, topic_load->topic, loaded);
 }
 
 /* Loads as loader_load does, and stores the rejected messages if the topic keeps dead letters. */
 void
-sink_load(Sink *sink, const Message *messages, int count, Verdict *verdicts)
+topic_load_batch(TopicLoad *topic_load, const Message *messages, int count, Verdict *verdicts)
 {
 	List *letters = NIL;
 
-	loader_load(sink->loader, messages, count, verdicts);
-	for (int i = 0; sink->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER && i < count; i++)
+	loader_load(topic_load->loader, messages, count, verdicts);
+	for (int i = 0; topic_load->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER && i < count; i++)
 	{
-		if (verdicts[i].fate == FATE_REJECTED)
+		if (verdicts[i].kind == VERDICT_REJECTED)
 		{
 			DeadLetter *letter = palloc(sizeof(DeadLetter));
 
 			*letter =
 				(DeadLetter){.reason = rejection_reason(&verdicts[i]), .message = messages[i]};
 			letters = lappend(letters, letter);
-			sink->has_letters = sink->options.write_mode == WRITE_UPSERT;
+			topic_load->has_letters = topic_load->options.write_mode == WRITE_UPSERT;
 		}
 	}
-	dead_letters_add(sink->job->name, letters);
-	sink_supersede(sink, messages, count, verdicts);
+	dead_letters_add(topic_load->job->name, letters);
+	letters_supersede(topic_load, messages, count, verdicts);
 }

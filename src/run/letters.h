@@ -7,22 +7,25 @@
 #ifndef KS_RUN_LETTERS_H
 #define KS_RUN_LETTERS_H
 
+#include "run/retry.h"
 #include "store/jobs.h"
-#include "write/batch.h"
 
-typedef struct Sink
+typedef struct TopicLoad
 {
 	const Job *job;
 	const char *topic;
 	Options options;
 	Loader *loader;
 	bool has_letters; /* that a later message could supersede */
-} Sink;
+} TopicLoad;
 
-extern Sink *sink_open(const Job *job, const char *topic, bool isolate_writes, bool is_replay);
-extern bool sink_wants_headers(const Job *job, const char *topic);
-extern void sink_load(Sink *sink, const Message *messages, int count, Verdict *verdicts);
-extern void sink_supersede(Sink *sink, const Message *messages, int count, const Verdict *verdicts);
+extern TopicLoad *topic_load_open(const Job *job, const char *topic, bool by_message,
+								  bool is_replay);
+extern bool topic_wants_headers(const Job *job, const char *topic);
+extern void topic_load_batch(TopicLoad *topic_load, const Message *messages, int count,
+							 Verdict *verdicts);
+extern void letters_supersede(TopicLoad *topic_load, const Message *messages, int count,
+							  const Verdict *verdicts);
 extern char *rejection_reason(const Verdict *verdict);
 extern ErrorData *rejection_error(const Job *job, const Message *message, const Verdict *verdict);
 

@@ -15,168 +15,170 @@
 /* A batch of large messages is written before it is full. */
 #define MAX_BATCH_BYTES ((size_t) 1024 * 1024)
 
-typedef struct Transfer
+typedef struct Load
 {
 	const Job *job;
 	Units units;
 	UnitOutcome **outcomes;
-	bool careful;
+	bool by_message;
 	MemoryContext caller;
 	MemoryContext context;
 	MemoryContext batch_context;
 
 	ReadRange *ranges; /* like the next three, one for each unit */
 	bool *stopped;
-	int *topic_of; /* the first unit of its topic */
-	Sink **sinks;  /* under a topic's first unit, from its first message on */
+	int *topic_of;			 /* the first unit of its topic */
+	TopicLoad **topic_loads; /* under a topic's first unit, from its first message on */
 	KafkaReader *reader;
 
 	int unreleased; /* messages taken since the reader was last released */
 	int count;		/* of the messages in the batch, which are of one topic */
 	Message messages[MAX_BATCH_MESSAGES];
 	Verdict verdicts[MAX_BATCH_MESSAGES];
-} Transfer;
+} Load;
 
 /* Ends a unit short, and leaves the partition's later units undone so that order is kept. */
 static void
-stop_partition(Transfer *transfer, int index, int64 position, const ErrorData *error)
+stop_partition(Load *load, int index, int64 position, const ErrorData *error)
 {
-	const WorkUnit *units = transfer->units.items;
+	const WorkUnit *units = load->units.items;
 
-	if (transfer->stopped[index])
+	if (load->stopped[index])
 		return;
-	transfer->outcomes[index]->position = position;
-	transfer->outcomes[index]->error = error_copy(error, transfer->caller);
-	for (int i = index; i < transfer->units.count && same_partition(&units[i], &units[index]); i++)
+	load->outcomes[index]->position = position;
+	load->outcomes[index]->error = error_copy(error, load->caller);
+	for (int i = index; i < load->units.count && same_partition(&units[i], &units[index]); i++)
 	{
-		transfer->stopped[i] = true;
-		reader_drop(transfer->reader, i);
+		load->stopped[i] = true;
+		reader_drop(load->reader, i);
 	}
 }
 
 static void
-count_message(Transfer *transfer, const Sink *sink, const Message *message, const Verdict *verdict)
+count_message(Load *load, const TopicLoad *topic_load, const Message *message,
+			  const Verdict *verdict)
 {
-	UnitOutcome *outcome = transfer->outcomes[message->range];
+	UnitOutcome *outcome = load->outcomes[message->range];
 
-	if (verdict->fate == FATE_NOT_TRIED)
+	if (verdict->kind == VERDICT_NOT_TRIED)
 		return;
-	if (verdict->fate == FATE_REJECTED && sink->options.on_bad_message == BAD_MESSAGE_ERROR)
+	if (verdict->kind == VERDICT_REJECTED &&
+		topic_load->options.on_bad_message == BAD_MESSAGE_ERROR)
 	{
-		stop_partition(transfer, message->range, message->offset,
-					   rejection_error(transfer->job, message, verdict));
+		stop_partition(load, message->range, message->offset,
+					   rejection_error(load->job, message, verdict));
 		return;
 	}
 	outcome->amounts.messages++;
 	outcome->amounts.bytes += part_length(message->key) + part_length(message->value);
-	outcome->dead_letters += verdict->fate == FATE_REJECTED;
-	outcome->tombstones += verdict->fate != FATE_REJECTED && message->value == NULL;
+	outcome->dead_letters += verdict->kind == VERDICT_REJECTED;
+	outcome->tombstones += verdict->kind != VERDICT_REJECTED && message->value == NULL;
 }
 
 static void
-load_batch(Transfer *transfer)
+load_batch(Load *load)
 {
-	Sink **sink;
+	TopicLoad **topic_load;
 
-	if (transfer->count == 0)
+	if (load->count == 0)
 		return;
-	sink = &transfer->sinks[transfer->topic_of[transfer->messages[0].range]];
-	if (*sink == NULL)
+	topic_load = &load->topic_loads[load->topic_of[load->messages[0].range]];
+	if (*topic_load == NULL)
 	{
-		MemoryContextSwitchTo(transfer->context);
-		*sink = sink_open(transfer->job, transfer->messages[0].topic, transfer->careful, false);
-		MemoryContextSwitchTo(transfer->batch_context);
+		MemoryContextSwitchTo(load->context);
+		*topic_load = topic_load_open(load->job, load->messages[0].topic, load->by_message, false);
+		MemoryContextSwitchTo(load->batch_context);
 	}
 
-	sink_load(*sink, transfer->messages, transfer->count, transfer->verdicts);
-	for (int i = 0; i < transfer->count; i++)
-		count_message(transfer, *sink, &transfer->messages[i], &transfer->verdicts[i]);
-	transfer->count = 0;
+	topic_load_batch(*topic_load, load->messages, load->count, load->verdicts);
+	for (int i = 0; i < load->count; i++)
+		count_message(load, *topic_load, &load->messages[i], &load->verdicts[i]);
+	load->count = 0;
 }
 
 static void
-pump_messages(Transfer *transfer)
+pump_messages(Load *load)
 {
 	ReadResult result;
 	Message message;
 
-	while ((result = reader_next(transfer->reader, &message)) != READ_END)
+	while ((result = reader_next(load->reader, &message)) != READ_END)
 	{
-		const ReadRange *range = &transfer->ranges[message.range];
+		const ReadRange *range = &load->ranges[message.range];
 
 		if (result == READ_FAILURE)
 		{
-			load_batch(transfer);
-			stop_partition(transfer, message.range, range->position, range->error);
+			load_batch(load);
+			stop_partition(load, message.range, range->position, range->error);
 			continue;
 		}
 
-		if (transfer->count > 0 &&
-			transfer->topic_of[message.range] != transfer->topic_of[transfer->messages[0].range])
-			load_batch(transfer);
-		transfer->messages[transfer->count++] = message;
-		transfer->unreleased++;
+		if (load->count > 0 &&
+			load->topic_of[message.range] != load->topic_of[load->messages[0].range])
+			load_batch(load);
+		load->messages[load->count++] = message;
+		load->unreleased++;
 
-		if (transfer->unreleased == MAX_BATCH_MESSAGES ||
-			reader_held_bytes(transfer->reader) >= MAX_BATCH_BYTES)
+		if (load->unreleased == MAX_BATCH_MESSAGES ||
+			reader_held_bytes(load->reader) >= MAX_BATCH_BYTES)
 		{
-			load_batch(transfer);
-			reader_release(transfer->reader);
-			MemoryContextReset(transfer->batch_context);
-			transfer->unreleased = 0;
+			load_batch(load);
+			reader_release(load->reader);
+			MemoryContextReset(load->batch_context);
+			load->unreleased = 0;
 		}
 	}
-	load_batch(transfer);
+	load_batch(load);
 }
 
 /*
  * Loads sorted units as far as each can go, and fills in their outcomes, whose
- * positions start at their low watermarks.  Without "careful", a message that
+ * positions start at their low watermarks.  Without "by_message", a message that
  * fails only when it is written raises its error.  Needs a subtransaction,
  * whose abort ends the read.
  */
 void
-transfer_to_tables(const Job *job, Units units, UnitOutcome **outcomes, bool careful)
+load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, bool by_message)
 {
-	MemoryContext context = AllocSetContextCreate(CurTransactionContext, "kafka_source transfer",
-												  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurTransactionContext, "kafka_source load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Transfer *transfer = palloc0(sizeof(Transfer));
+	Load *load = palloc0(sizeof(Load));
 	KafkaClient *client = connect_job(job);
 	bool with_headers = false;
 
-	transfer->job = job;
-	transfer->units = units;
-	transfer->outcomes = outcomes;
-	transfer->careful = careful;
-	transfer->caller = caller;
-	transfer->context = context;
-	transfer->batch_context =
+	load->job = job;
+	load->units = units;
+	load->outcomes = outcomes;
+	load->by_message = by_message;
+	load->caller = caller;
+	load->context = context;
+	load->batch_context =
 		AllocSetContextCreate(context, "kafka_source batch", ALLOCSET_DEFAULT_SIZES);
-	transfer->ranges = ranges_of_units(units);
-	transfer->stopped = palloc0(units.count * sizeof(bool));
-	transfer->sinks = palloc0(units.count * sizeof(Sink *));
-	transfer->topic_of = palloc(units.count * sizeof(int));
+	load->ranges = ranges_of_units(units);
+	load->stopped = palloc0(units.count * sizeof(bool));
+	load->topic_loads = palloc0(units.count * sizeof(TopicLoad *));
+	load->topic_of = palloc(units.count * sizeof(int));
 	for (int i = 0; i < units.count; i++)
 	{
 		bool same_topic = i > 0 && strcmp(units.items[i].topic, units.items[i - 1].topic) == 0;
 
-		transfer->topic_of[i] = same_topic ? transfer->topic_of[i - 1] : i;
+		load->topic_of[i] = same_topic ? load->topic_of[i - 1] : i;
 		if (!same_topic && !with_headers)
-			with_headers = sink_wants_headers(job, units.items[i].topic);
+			with_headers = topic_wants_headers(job, units.items[i].topic);
 		outcomes[i]->amounts.messages = outcomes[i]->amounts.bytes = 0;
 	}
 
-	transfer->reader = reader_open(client, transfer->ranges, units.count, with_headers);
-	MemoryContextSwitchTo(transfer->batch_context);
-	pump_messages(transfer);
+	load->reader = reader_open(client, load->ranges, units.count, with_headers);
+	MemoryContextSwitchTo(load->batch_context);
+	pump_messages(load);
 
 	for (int i = 0; i < units.count; i++)
 	{
-		if (!transfer->stopped[i])
-			outcomes[i]->position = transfer->ranges[i].position;
-		if (transfer->sinks[i] != NULL)
-			loader_close(transfer->sinks[i]->loader);
+		if (!load->stopped[i])
+			outcomes[i]->position = load->ranges[i].position;
+		if (load->topic_loads[i] != NULL)
+			loader_close(load->topic_loads[i]->loader);
 	}
 	kafka_close(client);
 	MemoryContextSwitchTo(caller);

@@ -19,7 +19,7 @@ typedef struct ReplayTotals
 } ReplayTotals;
 
 static void
-replay_letters(Sink *sink, List *letters, ReplayTotals *totals)
+replay_letters(TopicLoad *topic_load, List *letters, ReplayTotals *totals)
 {
 	Message *messages = palloc(list_length(letters) * sizeof(Message));
 	Verdict *verdicts = palloc(list_length(letters) * sizeof(Verdict));
@@ -30,7 +30,7 @@ replay_letters(Sink *sink, List *letters, ReplayTotals *totals)
 	{
 		DeadLetter *letter = lfirst(cell);
 
-		if (letter->superseded && sink->options.write_mode == WRITE_UPSERT)
+		if (letter->superseded && topic_load->options.write_mode == WRITE_UPSERT)
 			totals->superseded++;
 		else
 		{
@@ -39,10 +39,10 @@ replay_letters(Sink *sink, List *letters, ReplayTotals *totals)
 		}
 	}
 
-	loader_load(sink->loader, messages, list_length(tried), verdicts);
+	loader_load(topic_load->loader, messages, list_length(tried), verdicts);
 	for (int i = 0; i < list_length(tried); i++)
 	{
-		if (verdicts[i].fate == FATE_REJECTED)
+		if (verdicts[i].kind == VERDICT_REJECTED)
 		{
 			((DeadLetter *) list_nth(tried, i))->reason = rejection_reason(&verdicts[i]);
 			totals->failed++;
@@ -50,31 +50,31 @@ replay_letters(Sink *sink, List *letters, ReplayTotals *totals)
 		else
 			totals->loaded++;
 	}
-	dead_letters_resolve(sink->job->name, sink->topic, letters);
-	sink_supersede(sink, messages, list_length(tried), verdicts);
+	dead_letters_resolve(topic_load->job->name, topic_load->topic, letters);
+	letters_supersede(topic_load, messages, list_length(tried), verdicts);
 }
 
 static void
 replay_topic(const Job *job, const char *topic, ReplayTotals *totals)
 {
-	Sink *sink = sink_open(job, topic, true, true);
+	TopicLoad *topic_load = topic_load_open(job, topic, true, true);
 	MemoryContext batch =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_source replay", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(batch);
 	int64 last_id = 0;
 	List *letters;
 
-	loader_defer_constraints(sink->loader, false);
+	loader_defer_constraints(topic_load->loader, false);
 	while ((letters = dead_letters_lock(job->name, topic, last_id)) != NIL)
 	{
 		last_id = ((DeadLetter *) llast(letters))->id;
-		replay_letters(sink, letters, totals);
+		replay_letters(topic_load, letters, totals);
 		MemoryContextReset(batch);
 	}
-	loader_defer_constraints(sink->loader, true);
+	loader_defer_constraints(topic_load->loader, true);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(batch);
-	loader_close(sink->loader);
+	loader_close(topic_load->loader);
 }
 
 /* Deletes the letters that load, and returns their number. */

@@ -1,220 +1,264 @@
 /*
  * retry.c
- *	  Loads a group as its job's owner, so that one failure holds only itself.
+ *	  Loads batches of messages into a table, and returns what it rejects.
  *
- * The whole group is tried at once, which is the fast way.  If that fails, it
- * is rolled back and each unit is tried alone.  If a message is at fault, its
- * unit is tried a last time, in the slow way that tells which message it is.
+ * A batch is first made into rows and then written.  The first step writes
+ * nothing, so its subtransaction takes no id, and after a bad message it goes
+ * on with the rows that it has.  A default that runs queries would break that,
+ * so its table takes both steps for one message at a time.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
-#include "utils/timestamp.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "run/retry.h"
-#include "store/names.h"
 #include "util/attempt.h"
-#include "util/role.h"
-#include "util/words.h"
-#include "write/batch.h"
+#include "write/bulk.h"
+#include "write/mapping.h"
+#include "write/statements.h"
 
-/* What is rolled back if a write fails. */
-typedef enum Grain
+struct Loader
 {
-	GRAIN_GROUP,
-	GRAIN_UNIT,
-	GRAIN_MESSAGE
-} Grain;
+	LoadSpec spec;
+	MemoryContext context;
+	MemoryContext row_context;
+	Target *target;
+	Mapping *mapping;
+	Writer *writer;
+	List *slots; /* made as they are needed */
+};
 
-typedef struct Delivery
+typedef struct Batch
 {
-	const Job *job;
-	Units units;
-	UnitOutcome *outcomes;
-	const char **handlers; /* each unit's, or NULL for a table */
-	Grain grain;
-} Delivery;
+	Loader *loader;
+	const Message *messages;
+	Verdict *verdicts;
+	int count;
+	int next; /* the message to make a row of */
+	int end;  /* where to stop and write */
 
-static void
-set_all_constraints(bool deferred)
+	TupleTableSlot **rows;
+	int *message_of; /* each row's */
+	int nrows;
+	int first_written; /* the rows of one attempt to write */
+	int nwritten;
+} Batch;
+
+/* For the current user.  Close it in the subtransaction that opened it. */
+Loader *
+loader_open(const LoadSpec *spec)
 {
-	ConstraintsSetStmt statement = {.type = T_ConstraintsSetStmt, .deferred = deferred};
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_source loader", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Loader *loader = palloc0(sizeof(Loader));
 
-	AfterTriggerSetState(&statement);
+	loader->spec = *spec;
+	loader->context = context;
+	loader->row_context =
+		AllocSetContextCreate(context, "kafka_source row", ALLOCSET_DEFAULT_SIZES);
+	loader->target = target_open(spec);
+	loader->mapping = mapping_create(loader->target);
+	loader->writer = (loader->target->direct ? bulk_writer : statement_writer)(loader->target);
+	MemoryContextSwitchTo(caller);
+	return loader;
 }
 
-static bool
-same_handler(const char *a, const char *b)
+void
+loader_close(Loader *loader)
 {
-	return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
-}
-
-/* Shares out the time of one call by the offsets that each unit got through. */
-static void
-share_time(Units units, UnitOutcome **outcomes, int64 microseconds)
-{
-	double all = 0;
-
-	for (int i = 0; i < units.count; i++)
-		all += (double) (outcomes[i]->position - units.items[i].step.range.low);
-	for (int i = 0; all > 0 && i < units.count; i++)
-		outcomes[i]->amounts.microseconds =
-			(int64) ((double) microseconds *
-					 (double) (outcomes[i]->position - units.items[i].step.range.low) / all);
-}
-
-/* Delivers the units that have the given handler, and are not empty. */
-static void
-deliver_to(const Delivery *delivery, const char *handler)
-{
-	Units units = units_alloc(delivery->units.count);
-	UnitOutcome **outcomes = palloc(delivery->units.count * sizeof(UnitOutcome *));
-	TimestampTz start = GetCurrentTimestamp();
-
-	for (int i = 0; i < delivery->units.count; i++)
-	{
-		if (unit_offsets(&delivery->units.items[i]) == 0 ||
-			!same_handler(delivery->handlers[i], handler))
-			continue;
-		outcomes[units.count] = &delivery->outcomes[i];
-		units.items[units.count++] = delivery->units.items[i];
-	}
-	if (units.count == 0)
-		return;
-
-	if (handler == NULL)
-		transfer_to_tables(delivery->job, units, outcomes, delivery->grain == GRAIN_MESSAGE);
-	else
-	{
-		function_call(function_lookup(handler, HANDLER_FUNCTION),
-					  units_to_array(units, unit_descriptor()));
-		for (int i = 0; i < units.count; i++)
-			outcomes[i]->position = units.items[i].step.range.high;
-	}
-	share_time(units, outcomes, GetCurrentTimestamp() - start);
+	if (loader->writer->close != NULL)
+		loader->writer->close(loader->writer);
+	table_close(loader->target->rel, NoLock);
+	MemoryContextDelete(loader->context);
 }
 
 /*
- * Deferred constraints are checked before this returns: at commit their error
- * could be put down to no unit.  They cannot be deferred at all for another
- * role, nor while each row must answer for itself.  A unit that is tried alone
- * has to defer them anew, since the one before it left them immediate.
+ * Sets the table's initially deferred constraints, and no others, so that a row
+ * answers for itself when it is written and not at the caller's commit.
  */
-static void
-deliver(void *arg)
+void
+loader_defer_constraints(const Loader *loader, bool deferred)
 {
-	const Delivery *delivery = arg;
-	Oid owner = job_owner(delivery->job);
-	List *handlers = NIL;
-	RoleSwitch saved;
+	Relation rel = loader->target->rel;
+	ConstraintsSetStmt statement = {.type = T_ConstraintsSetStmt, .deferred = deferred};
 
-	if (owner != GetUserId() || delivery->grain != GRAIN_GROUP)
-		set_all_constraints(owner == GetUserId() && delivery->grain == GRAIN_UNIT);
-
-	saved = role_enter_untrusted(owner);
-	deliver_to(delivery, NULL);
-	for (int i = 0; i < delivery->units.count; i++)
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
 	{
-		const char *handler = delivery->handlers[i];
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
 
-		if (handler == NULL || words_contain(handlers, handler))
-			continue;
-		handlers = lappend(handlers, unconstify(char *, handler));
-		deliver_to(delivery, handler);
+		/* A foreign key that points here is another table's constraint. */
+		if (trigger->tginitdeferred && RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK)
+			statement.constraints =
+				lappend(statement.constraints,
+						makeRangeVar(get_namespace_name(RelationGetNamespace(rel)),
+									 get_constraint_name(trigger->tgconstraint), -1));
 	}
-	set_all_constraints(false);
-	role_leave(saved);
+	if (statement.constraints != NIL)
+		AfterTriggerSetState(&statement);
+}
+
+/* Whether an error speaks of the message, and not of the table, the role or the server. */
+bool
+is_messages_fault(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	/* A row that a policy refuses has the SQLSTATE of a missing privilege. */
+	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		return error->funcname != NULL && strcmp(error->funcname, "ExecWithCheckOptions") == 0;
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED || category == ERRCODE_PLPGSQL_ERROR;
 }
 
 static void
-clear_outcomes(const Delivery *delivery)
+reject(Batch *batch, int index, ErrorData *error, const char *column)
 {
-	for (int i = 0; i < delivery->units.count; i++)
-		delivery->outcomes[i] = (UnitOutcome){.position = delivery->units.items[i].step.range.low,
-											  .amounts = UNKNOWN_AMOUNTS};
+	batch->verdicts[index] =
+		(Verdict){VERDICT_REJECTED, error, column != NULL ? column : error->column_name};
+	for (int i = index + 1; batch->loader->spec.stop_at_rejection && i < batch->count; i++)
+	{
+		if (batch->messages[i].partition == batch->messages[index].partition)
+			batch->verdicts[i].kind = VERDICT_NOT_TRIED;
+	}
 }
 
-/* Returns the error of an attempt that was rolled back. */
-static ErrorData *
-try_delivery(Delivery *delivery)
+static TupleTableSlot *
+empty_slot(Loader *loader, int index)
 {
+	if (index == list_length(loader->slots))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(loader->context);
+
+		loader->slots = lappend(loader->slots,
+								MakeSingleTupleTableSlot(loader->writer->desc, &TTSOpsHeapTuple));
+		MemoryContextSwitchTo(caller);
+	}
+	return ExecClearTuple(list_nth(loader->slots, index));
+}
+
+static void
+make_rows(void *arg)
+{
+	Batch *batch = arg;
+	Loader *loader = batch->loader;
+	const Target *target = loader->target;
+
+	MemoryContextSwitchTo(loader->row_context);
+	for (; batch->next < batch->end; batch->next++)
+	{
+		const Message *message = &batch->messages[batch->next];
+		Verdict *verdict = &batch->verdicts[batch->next];
+		TupleTableSlot *slot;
+
+		if (verdict->kind == VERDICT_LOADED && message->value == NULL && !target->upsert &&
+			!target->keeps_value)
+			verdict->kind = VERDICT_PASSED;
+		if (verdict->kind != VERDICT_LOADED)
+			continue;
+
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextReset(loader->row_context);
+		slot = empty_slot(loader, batch->nrows);
+		mapping_fill(loader->mapping, message, slot->tts_values, slot->tts_isnull);
+		loader->writer->stage(loader->writer, slot, batch->next, message->value == NULL);
+		batch->rows[batch->nrows] = slot;
+		batch->message_of[batch->nrows++] = batch->next;
+	}
+}
+
+static void
+write_some(void *arg)
+{
+	Batch *batch = arg;
+	Writer *writer = batch->loader->writer;
+
+	writer->write(writer, batch->rows + batch->first_written, batch->nwritten, true);
+}
+
+/* Halves the rows that fail together, until each error has its row. */
+static void
+write_isolating(Batch *batch, int first, int count)
+{
+	int kept = 0;
 	ErrorData *error;
 
-	clear_outcomes(delivery);
-	error = attempt(deliver, delivery);
-	if (error == NULL)
-		return NULL;
-	clear_outcomes(delivery);
-
-	/* A deadlock is no unit's fault, and is over only if the whole transaction lets go. */
-	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK)
-		ReThrowError(error);
-	return error;
-}
-
-/* "error" is what the unit has failed with alone, or NULL if it has not been tried so. */
-static ErrorData *
-try_unit(Delivery *one, ErrorData *error)
-{
-	if (error == NULL)
-		error = try_delivery(one);
-	if (error == NULL || one->handlers[0] != NULL || !is_messages_fault(error))
-		return error;
-	one->grain = GRAIN_MESSAGE;
-	return try_delivery(one);
-}
-
-static ErrorData *
-unit_error(const WorkUnit *unit, const ErrorData *cause)
-{
-	return error_make(cause->sqlerrcode,
-					  psprintf("could not load work unit %s: %s", unit_name(unit), cause->message),
-					  cause->detail, cause->hint);
-}
-
-/* Returns an outcome for each of some sorted units. */
-UnitOutcome *
-deliver_units(const Job *job, Units units)
-{
-	Delivery all = {.job = job,
-					.units = units,
-					.outcomes = palloc(units.count * sizeof(UnitOutcome)),
-					.handlers = palloc(units.count * sizeof(char *))};
-	ErrorData *group_error;
-	const WorkUnit *failed = NULL;
-	const char *last_handler = NULL; /* of the unit that was tried last, and its error */
-	ErrorData *error = NULL;
-
-	for (int i = 0; i < units.count; i++)
+	for (int i = first; i < first + count; i++)
 	{
-		bool same_topic = i > 0 && strcmp(units.items[i].topic, units.items[i - 1].topic) == 0;
-
-		all.handlers[i] =
-			same_topic ? all.handlers[i - 1] : job_topic_options(job, units.items[i].topic).handler;
-	}
-	group_error = try_delivery(&all);
-	if (group_error == NULL)
-		return all.outcomes;
-
-	for (int i = 0; i < units.count; i++)
-	{
-		Delivery one = {job, {&units.items[i], 1}, &all.outcomes[i], &all.handlers[i], GRAIN_UNIT};
-
-		if (unit_offsets(&units.items[i]) == 0 ||
-			(failed != NULL && same_partition(failed, &units.items[i])))
+		if (batch->verdicts[batch->message_of[i]].kind != VERDICT_LOADED)
 			continue;
-
-		/* What cannot be reached, be it Kafka or a handler's server, is not waited for each time.
-		 */
-		if (error == NULL || !same_handler(last_handler, all.handlers[i]) ||
-			error->sqlerrcode != ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION)
-			error = try_unit(&one, units.count == 1 ? group_error : NULL);
-		last_handler = all.handlers[i];
-		if (error != NULL)
-			one.outcomes->error = unit_error(&units.items[i], error);
-		if (one.outcomes->error != NULL)
-			failed = &units.items[i];
+		batch->rows[first + kept] = batch->rows[i];
+		batch->message_of[first + kept++] = batch->message_of[i];
 	}
-	return all.outcomes;
+	if (kept == 0)
+		return;
+
+	batch->first_written = first;
+	batch->nwritten = kept;
+	error = attempt(write_some, batch);
+	if (error == NULL)
+		return;
+	if (!is_messages_fault(error))
+		ReThrowError(error);
+	if (kept == 1)
+		reject(batch, batch->message_of[first], error, NULL);
+	else
+	{
+		write_isolating(batch, first, kept / 2);
+		write_isolating(batch, first + kept / 2, kept - kept / 2);
+	}
+}
+
+static void
+load_up_to(Batch *batch, int end)
+{
+	Loader *loader = batch->loader;
+
+	batch->end = end;
+	batch->nrows = 0;
+	while (batch->next < end)
+	{
+		ErrorData *error = attempt(make_rows, batch);
+
+		if (error == NULL)
+			break;
+		if (!is_messages_fault(error))
+			ReThrowError(error);
+		reject(batch, batch->next++, error, mapping_failed_column(loader->mapping));
+	}
+
+	if (loader->spec.by_message)
+		write_isolating(batch, 0, batch->nrows);
+	else if (batch->nrows > 0)
+		loader->writer->write(loader->writer, batch->rows, batch->nrows, false);
+}
+
+/*
+ * Loads messages of one topic, in order, and gives each a verdict.  An error
+ * that is no message's fault is raised.  Leaves garbage in the current context.
+ */
+void
+loader_load(Loader *loader, const Message *messages, int count, Verdict *verdicts)
+{
+	Batch batch = {.loader = loader,
+				   .messages = messages,
+				   .verdicts = verdicts,
+				   .count = count,
+				   .rows = palloc(count * sizeof(TupleTableSlot *)),
+				   .message_of = palloc(count * sizeof(int))};
+
+	memset(verdicts, 0, count * sizeof(Verdict));
+	while (batch.next < count)
+		load_up_to(&batch, loader->target->row_by_row ? batch.next + 1 : count);
+
+	/* Large rows must not stay behind in slots that later batches do not reach. */
+	for (int i = 0; i < Min(count, list_length(loader->slots)); i++)
+		ExecClearTuple(list_nth(loader->slots, i));
 }

@@ -18,7 +18,7 @@
 
 #include "commit/advance.h"
 #include "commit/claims.h"
-#include "run/retry.h"
+#include "run/portion.h"
 #include "run/run.h"
 #include "run/tables.h"
 #include "store/queue.h"
@@ -106,21 +106,21 @@ static void
 fail_topics(Run *run, Survey *survey, ErrorData **errors)
 {
 	Survey failed = *survey;
-	UnitReport *reports;
+	UnitOutcome *outcomes;
 	Units units;
 
 	failed.partitions = palloc(survey->count * sizeof(SurveyPartition));
 	failed.count = 0;
-	reports = palloc(survey->count * sizeof(UnitReport));
+	outcomes = palloc(survey->count * sizeof(UnitOutcome));
 	for (int i = 0; i < survey->count; i++)
 	{
 		SurveyPartition *partition = &survey->partitions[i];
-		const ErrorData *error = errors[partition->topic->number];
+		ErrorData *error = errors[partition->topic->number];
 
 		if (error == NULL || partition->omitted || partition->decision.work.count == 0)
 			continue;
 		note_failure(run, partition->stored.topic, partition->stored.partition, 0, error);
-		reports[failed.count] = (UnitReport){UNKNOWN_AMOUNTS, error_text(error)};
+		outcomes[failed.count] = (UnitOutcome){.amounts = UNKNOWN_AMOUNTS, .error = error};
 		failed.partitions[failed.count] = *partition;
 		failed.partitions[failed.count++].decision.work = (RangeSet){0};
 		partition->omitted = true;
@@ -128,7 +128,7 @@ fail_topics(Run *run, Survey *survey, ErrorData **errors)
 	if (failed.count == 0)
 		return;
 	units = plan_units(&failed, NO_LIMIT);
-	advance_units(survey->job, units, reports, false);
+	advance_units(survey->job, units, outcomes, false);
 }
 
 static void
@@ -241,7 +241,6 @@ load_step(void *arg)
 	WorkGroup *group = claim_group(job, NULL, run->last_group, &run->replan);
 	const WorkUnit *last_failed = NULL;
 	UnitOutcome *outcomes;
-	UnitReport *reports;
 	Units units;
 
 	run->queue_empty = group == NULL;
@@ -250,19 +249,15 @@ load_step(void *arg)
 
 	drop_held_units(run, group);
 	units = take_portion(group, job->options.commit_messages);
-	outcomes = deliver_units(job, units);
-	reports = palloc(units.count * sizeof(UnitReport));
+	outcomes = portion_load(job, units);
 	for (int i = 0; i < units.count; i++)
 	{
-		const ErrorData *error = outcomes[i].error;
-
 		units.items[i].step.range.high = outcomes[i].position;
-		reports[i] = (UnitReport){outcomes[i].amounts, error != NULL ? error_text(error) : NULL};
-		if (error != NULL)
+		if (outcomes[i].error != NULL)
 			last_failed = &units.items[i];
 	}
 	return_remainder(job, group, last_failed);
-	advance_units(job, units, reports, false);
+	advance_units(job, units, outcomes, false);
 
 	for (int i = 0; i < units.count; i++)
 		add_outcome(run, &units.items[i], &outcomes[i]);

@@ -9,10 +9,7 @@
 
 #include "store/options.h"
 
-/*
- * The lock on a job lasts for the transaction.  Whoever takes several kinds of
- * lock takes them in this order: job, queue, watermarks in sorted order.
- */
+/* The lock on a job lasts for the transaction.  commit/advance.c gives the order of locks. */
 #define JOB_LOCK_NONE NoLock
 #define JOB_LOCK_WORK RowShareLock			   /* keeps it from being dropped */
 #define JOB_LOCK_PLAN ShareUpdateExclusiveLock /* and lets one at a time hand out work */

@@ -165,9 +165,9 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 		case OPTION_NUMBER:
 			return number_input(spec, word);
 		case OPTION_TEXT:
-			if (strlen(word) > MAX_GROUP_NAME_LENGTH)
+			if (strlen(word) > MAX_CONSUMER_GROUP_LENGTH)
 				option_refuse(spec, word,
-							  psprintf("The limit is %d bytes.", MAX_GROUP_NAME_LENGTH));
+							  psprintf("The limit is %d bytes.", MAX_CONSUMER_GROUP_LENGTH));
 			return string_value(word);
 		case OPTION_TIME:
 			return time_input(spec, word);

@@ -68,7 +68,7 @@ const OptionSpec option_specs[] = {
 	{"on_bad_message", OPTION_CHOICE, PER_TOPIC, AT(on_bad_message), "error",
 	 "Whether a message that cannot be loaded stops its partition or is set aside.",
 	 CHOICES("error", "dead_letter")},
-	{"epoch_unit", OPTION_CHOICE, PER_TOPIC, AT(epoch_unit), "none",
+	{"epoch_unit", OPTION_CHOICE, PER_TOPIC, AT(time_unit), "none",
 	 "What a number counts, since 1970, in a date or timestamp column.",
 	 CHOICES("none", "s", "ms", "us")},
 	{"commit_messages", OPTION_INTEGER, JOB_ONLY, AT(commit_messages), "500000",

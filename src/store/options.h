@@ -14,7 +14,7 @@
 #include "util/topics.h"
 
 #define NO_LIMIT PG_INT64_MAX
-#define MAX_GROUP_NAME_LENGTH 255
+#define MAX_CONSUMER_GROUP_LENGTH 255
 
 typedef enum Estimator
 {
@@ -37,13 +37,13 @@ typedef enum BadMessagePolicy
 	BAD_MESSAGE_DEAD_LETTER
 } BadMessagePolicy;
 
-typedef enum EpochUnit
+typedef enum TimeUnit
 {
-	EPOCH_NONE,
-	EPOCH_SECONDS,
-	EPOCH_MILLISECONDS,
-	EPOCH_MICROSECONDS
-} EpochUnit;
+	TIME_UNIT_NONE,
+	TIME_UNIT_SECONDS,
+	TIME_UNIT_MILLISECONDS,
+	TIME_UNIT_MICROSECONDS
+} TimeUnit;
 
 /* A pointer is NULL where an option is not set. */
 typedef struct Options
@@ -65,7 +65,7 @@ typedef struct Options
 	Jsonb *columns;
 	WriteMode write_mode;
 	BadMessagePolicy on_bad_message;
-	EpochUnit epoch_unit;
+	TimeUnit time_unit;
 	int64 commit_messages;
 	const char *commit_group;
 	const char *keep_history;

@@ -70,13 +70,13 @@ add_attributes(Converter *converter)
 			continue;
 		names[i] = NameStr(attribute->attname);
 		converter->parts[i] =
-			converter_create(attribute->atttypid, attribute->atttypmod, converter->epoch_unit);
+			converter_create(attribute->atttypid, attribute->atttypmod, converter->time_unit);
 	}
 	converter->matcher = fields_create(names, desc->natts);
 }
 
 Converter *
-converter_create(Oid type, int32 typmod, int64 epoch_unit)
+converter_create(Oid type, int32 typmod, int64 time_unit)
 {
 	Converter *converter = palloc0(sizeof(Converter));
 	Oid input;
@@ -87,7 +87,7 @@ converter_create(Oid type, int32 typmod, int64 epoch_unit)
 	converter->domain = converter->type != type ? type : InvalidOid;
 	converter->context = CurrentMemoryContext;
 	converter->kind = kind_of(converter->type);
-	converter->epoch_unit = epoch_unit;
+	converter->time_unit = time_unit;
 	get_typlenbyvalalign(converter->type, &converter->typlen, &converter->typbyval,
 						 &converter->typalign);
 	getTypeInputInfo(converter->type, &input, &converter->input_param);
@@ -97,7 +97,7 @@ converter_create(Oid type, int32 typmod, int64 epoch_unit)
 	{
 		converter->parts = palloc(sizeof(Converter *));
 		converter->parts[0] =
-			converter_create(get_element_type(converter->type), converter->typmod, epoch_unit);
+			converter_create(get_element_type(converter->type), converter->typmod, time_unit);
 	}
 	else if (converter->kind == CONVERT_COMPOSITE)
 		add_attributes(converter);
@@ -314,5 +314,5 @@ convert_time(Converter *converter, TimestampTz time)
 {
 	if (converter->kind == CONVERT_TIMESTAMP)
 		return convert_ready(converter, scalar_from_time(converter, time), false);
-	return convert_integer(converter, time / 1000 - UNIX_EPOCH_MICROSECONDS / 1000);
+	return convert_integer(converter, time / 1000 - UNIX_TIME_ZERO / 1000);
 }

@@ -41,14 +41,14 @@ typedef struct Converter
 	int16 typlen;
 	bool typbyval;
 	char typalign;
-	int64 epoch_unit;
+	int64 time_unit;
 
 	struct Converter **parts; /* an array's element, or each attribute that is not dropped */
 	TupleDesc desc;
 	FieldMatcher *matcher;
 } Converter;
 
-extern Converter *converter_create(Oid type, int32 typmod, int64 epoch_unit);
+extern Converter *converter_create(Oid type, int32 typmod, int64 time_unit);
 extern NullableDatum convert_json(Converter *converter, JsonSpan value);
 extern NullableDatum convert_text(Converter *converter, Text text);
 extern NullableDatum convert_bytes(Converter *converter, bytea *bytes);

@@ -172,7 +172,7 @@ static bool
 find_in_message(Mapping *mapping, int index, NullableDatum *result)
 {
 	const Column *column = &mapping->target->columns[index];
-	Document *document = column->path.in_key ? &mapping->key : &mapping->value;
+	Document *document = column->path.from_key ? &mapping->key : &mapping->value;
 	const JsonSpan *value;
 
 	if (document->bytes == NULL)
@@ -200,7 +200,7 @@ find_in_key(Mapping *mapping, int index)
 	const Column *column = &mapping->target->columns[index];
 	Document *key = &mapping->key;
 
-	if (key->bytes != NULL && !column->path.in_key)
+	if (key->bytes != NULL && !column->path.from_key)
 	{
 		const JsonSpan *value = NULL;
 
@@ -271,13 +271,13 @@ mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *null
 		bool given = true;
 
 		mapping->column = column;
-		if (only_key && !column->in_key)
+		if (only_key && !column->in_row_key)
 			given = false;
 		else if (column->source >= FROM_TOPIC)
 			datum = convert_part(column, message);
 		else if (column->source >= FROM_FIELD && find_in_message(mapping, i, &datum))
-			matched |= !column->path.in_key;
-		else if (column->in_key)
+			matched |= !column->path.from_key;
+		else if (column->in_row_key)
 			datum = find_in_key(mapping, i);
 		else
 		{
@@ -288,7 +288,7 @@ mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *null
 		if (given && column->forbidden)
 			aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(target->rel),
 							   column->name);
-		if (datum.isnull && column->in_key)
+		if (datum.isnull && column->in_row_key)
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 					errmsg("this column of the primary key is null"));
 		values[i] = datum.value;

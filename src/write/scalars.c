@@ -193,7 +193,7 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 			return text_from_text(converter, text);
 		case CONVERT_TIMESTAMP:
 			return scalar_from_time(
-				converter, time_from_text(text, is_number, converter->type, converter->epoch_unit));
+				converter, time_from_text(text, is_number, converter->type, converter->time_unit));
 		case CONVERT_CLOCK:
 			return clock_from_text(converter, text_cstring(text), is_number);
 		default:

@@ -114,7 +114,7 @@ add_upsert(StatementWriter *self, const Target *target, const char *insert)
 		if (column->source <= FROM_DEFAULT)
 			continue;
 		name = pstrdup(quote_identifier(column->name));
-		if (column->in_key)
+		if (column->in_row_key)
 		{
 			key = lappend(key, name);
 			batch_key = lappend(batch_key, psprintf("c%d", i + 1));

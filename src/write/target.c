@@ -89,7 +89,7 @@ prepare_column(Target *target, int index, const LoadSpec *spec, bool may_insert_
 						 ? FROM_DEFAULT
 						 : source_by_name(column->name);
 	column->converter =
-		converter_create(attribute->atttypid, attribute->atttypmod, spec->epoch_unit);
+		converter_create(attribute->atttypid, attribute->atttypmod, spec->time_unit);
 	column->forbidden =
 		!may_insert_all && pg_attribute_aclcheck(RelationGetRelid(target->rel), attribute->attnum,
 												 GetUserId(), ACL_INSERT) != ACLCHECK_OK;
@@ -161,9 +161,9 @@ mark_primary_key(Target *target)
 	{
 		Column *column = &target->columns[i];
 
-		column->in_key = bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, key);
-		target->key_columns += column->in_key;
-		if (column->in_key && column->source <= FROM_DEFAULT)
+		column->in_row_key = bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, key);
+		target->key_columns += column->in_row_key;
+		if (column->in_row_key && column->source <= FROM_DEFAULT)
 			target->key_columns = -MaxAttrNumber;
 	}
 	if (target->key_columns <= 0)
@@ -237,14 +237,14 @@ target_open(const LoadSpec *spec)
 	{
 		const Column *column = &target->columns[i];
 		bool in_value =
-			column->source == FROM_FIELD || (column->source == FROM_PATH && !column->path.in_key);
+			column->source == FROM_FIELD || (column->source == FROM_PATH && !column->path.from_key);
 
 		target->keeps_value |= column->source == FROM_VALUE;
 		target->wants_fields |= in_value;
 		target->looks_inside |=
 			in_value && (column->source == FROM_FIELD || column->path.nsteps > 0);
 		counts_on_fields |= in_value && (column->source == FROM_PATH ||
-										 (column->default_value == NULL && !column->in_key));
+										 (column->default_value == NULL && !column->in_row_key));
 	}
 
 	/* A table of raw values may well have a serial id and a load time beside them. */

@@ -5,11 +5,30 @@
 #ifndef KS_WRITE_TARGET_H
 #define KS_WRITE_TARGET_H
 
+#include "utils/jsonb.h"
 #include "utils/rel.h"
 
 #include "decode/path.h"
-#include "write/batch.h"
+#include "util/message.h"
 #include "write/convert.h"
+
+typedef struct LoadSpec
+{
+	RangeVar *table;
+	Jsonb *columns; /* column name to path, or NULL */
+	bool upsert;
+	int64 time_unit; /* in microseconds, or 0 */
+
+	/* After a rejection, try no later message of the batch from the same partition. */
+	bool stop_at_rejection;
+
+	/*
+	 * A row that fails only when it is written, as on a unique index or in a
+	 * trigger, can be told from its neighbours only with subtransactions that
+	 * each take an id.  Without this flag its error is raised.
+	 */
+	bool by_message;
+} LoadSpec;
 
 typedef enum ColumnSource
 {
@@ -34,7 +53,7 @@ typedef struct Column
 	Converter *converter;
 	ExprState *default_value; /* or NULL */
 	bool is_serial;			  /* its default is a sequence's next value */
-	bool in_key;			  /* of the primary key, in upsert mode */
+	bool in_row_key;		  /* of the primary key, in upsert mode */
 	bool forbidden;			  /* the role may not insert into it */
 } Column;
 

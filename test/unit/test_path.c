@@ -19,7 +19,7 @@ parsed(const char *text)
 
 	if (fault != NULL)
 		return fault;
-	length = sprintf(result, "%s", path.in_key ? "key" : "value");
+	length = sprintf(result, "%s", path.from_key ? "key" : "value");
 	for (int i = 0; i < path.nsteps; i++)
 	{
 		if (path.steps[i].name != NULL)

@@ -63,7 +63,7 @@ static char *
 spell_path(const FieldPath *path, size_t length)
 {
 	char *spelling = host_alloc(length + 2, sizeof("['\\x']"));
-	char *end = stpcpy(spelling, path->in_key ? "key" : "value");
+	char *end = stpcpy(spelling, path->from_key ? "key" : "value");
 
 	for (int i = 0; i < path->nsteps; i++)
 	{
