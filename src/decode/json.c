@@ -1,34 +1,19 @@
 /*
  * json.c
- *	  Reads a message's bytes as text and as JSON, and raises what is wrong with them.
+ *	  The format JSON.
  */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
 
 #include "decode/json.h"
-#include "util/message.h"
+#include "decode/json_split.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 #define FIRST_CAPACITY 16
 
-static Text
-decoded(const char *data, int length)
-{
-	const char *converted = pg_any_to_server(data, length, PG_UTF8);
-
-	return (Text){converted, converted == data ? length : (int) strlen(converted)};
-}
-
-/* A key or value as text, or an error if it is not UTF-8 or holds a NUL. */
-Text
-text_from_utf8(const bytea *bytes)
-{
-	return decoded(VARDATA(bytes), part_length(bytes));
-}
-
-/* The same without a byte-order mark.  A NUL follows the result. */
+/* A key or value as text, without a byte-order mark.  A NUL follows the result. */
 Text
 json_document(const bytea *bytes)
 {
@@ -40,27 +25,19 @@ json_document(const bytea *bytes)
 		ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 				errmsg("not JSON: the first byte is zero, as in the formats of Schema Registry"),
 				errhint("Load the bytes into a bytea column, or decode them in a handler."));
-	return decoded(VARDATA(bytes) + skip, length - skip);
+	return text_from_utf8((Text){VARDATA(bytes) + skip, length - skip});
 }
 
+/* Takes what stands between the quotes of a string, which must be there. */
 static Text
-unescaped(Text quoted)
+unescaped(Text string)
 {
-	JsonLexContext *lex = new_json_lexer(quoted.data, quoted.length, true);
+	JsonLexContext *lex = new_json_lexer(string.data - 1, string.length + 2, true);
 	JsonParseErrorType error = json_lex(lex);
 
 	if (error != JSON_SUCCESS)
 		raise_json_error(error, lex);
 	return (Text){lex->strval->data, lex->strval->len};
-}
-
-/* What a string says, or any other value as it is written. */
-Text
-json_contents(JsonSpan value)
-{
-	if (value.kind == SPAN_STRING)
-		return (Text){value.text.data + 1, value.text.length - 2};
-	return value.kind == SPAN_ESCAPED_STRING ? unescaped(value.text) : value.text;
 }
 
 static void
@@ -75,35 +52,23 @@ refuse(Text json, SplitResult result)
 	elog(ERROR, "valid JSON was taken for invalid");
 }
 
-/*
- * Checks that the text is JSON, and returns it as a value.  The members, which
- * start as all zero, get their names unescaped.  Their array stays in the
- * memory context where it was first made.
- */
-JsonSpan
-json_scan(Text json, JsonMembers *members)
+/* Checks that the text is JSON, and returns it as a value. */
+Value
+json_parse(Text json, Members *members)
 {
-	JsonSpan root;
+	Value root;
 	SplitResult result;
 
-	if (members->items == NULL)
-		*members = (JsonMembers){.items = palloc(FIRST_CAPACITY * sizeof(JsonMember)),
-								 .capacity = FIRST_CAPACITY};
-	while ((result = json_split(json, &root, members)) == SPLIT_OK &&
+	if (members->capacity == 0)
+		members_reserve(members, FIRST_CAPACITY);
+	while ((result = json_split(json, &json_format, &root, members)) <= SPLIT_ESCAPED_NAMES &&
 		   members->count > members->capacity)
-	{
-		members->items = repalloc(members->items, members->count * sizeof(JsonMember));
-		members->capacity = members->count;
-	}
-	if (result != SPLIT_OK)
+		members_reserve(members, members->count);
+	if (result > SPLIT_ESCAPED_NAMES)
 		refuse(json, result);
 
-	for (int i = 0; members->escaped_names && i < members->count; i++)
-	{
-		Text *name = &members->items[i].name;
-
-		*name = unescaped((Text){name->data - 1, name->length + 2});
-	}
+	for (int i = 0; result == SPLIT_ESCAPED_NAMES && i < members->count; i++)
+		members->items[i].name = unescaped(members->items[i].name);
 	return root;
 }
 
@@ -111,9 +76,41 @@ json_scan(Text json, JsonMembers *members)
 void
 json_check_depth(Text json)
 {
-	JsonMembers none = {0};
-	JsonSpan root;
+	Members none = {0};
+	Value root;
 
-	if (json.length > 2 * MAX_JSON_DEPTH && json_split(json, &root, &none) == SPLIT_TOO_DEEP)
+	if (json.length > 2 * MAX_JSON_DEPTH && json_split(json, NULL, &root, &none) == SPLIT_TOO_DEEP)
 		refuse(json, SPLIT_TOO_DEEP);
 }
+
+/* Goes by the first character, after any byte-order mark and spaces. */
+static ValueKind
+json_glance(const bytea *bytes)
+{
+	char first = VARDATA(bytes)[strspn(VARDATA(bytes), BYTE_ORDER_MARK " \t\r\n")];
+
+	return first == '{'	  ? VALUE_RECORD
+		   : first == '[' ? VALUE_LIST
+		   : first == '"' ? VALUE_TEXT
+						  : VALUE_BYTES;
+}
+
+static Value
+json_decode(const bytea *bytes, Members *members)
+{
+	return json_parse(json_document(bytes), members);
+}
+
+static void
+json_open(const Value *container, Members *members)
+{
+	json_parse(container->text, members);
+}
+
+static Text
+json_text(const Value *string)
+{
+	return unescaped(string->text);
+}
+
+const Format json_format = {json_glance, json_decode, json_open, json_text, json_as_written};

@@ -22,7 +22,9 @@
 typedef struct Splitter
 {
 	const char *end;
-	JsonMembers *members;
+	const struct Format *format;
+	Members *members;
+	bool escaped_names;
 	bool too_deep;
 } Splitter;
 
@@ -82,15 +84,15 @@ skip_escape(const char *at, const char *end)
 }
 
 static ALWAYS_INLINE const char *
-skip_string(const char *at, const char *end, SpanKind *kind)
+skip_string(const char *at, const char *end, bool *escaped)
 {
-	*kind = SPAN_STRING;
+	*escaped = false;
 	for (at++; at != NULL; at = skip_escape(at + 1, end))
 	{
 		at = skip_plain(at, end);
 		if (peek(at, end) != '\\')
 			return peek(at, end) == '"' ? at + 1 : NULL;
-		*kind = SPAN_ESCAPED_STRING;
+		*escaped = true;
 	}
 	return NULL;
 }
@@ -126,32 +128,46 @@ skip_word(const char *at, const char *end, const char *word)
 	return (size_t) (end - at) >= length && memcmp(at, word, length) == 0 ? at + length : NULL;
 }
 
+/* The text of a value is as it is written, less the quotes of a string. */
 static ALWAYS_INLINE const char *
-skip_value(Splitter *splitter, const char *at, int depth, SpanKind *kind)
+skip_value(Splitter *splitter, const char *at, int depth, Value *value)
 {
 	const char *end = splitter->end;
+	const char *after;
 
+	value->format = splitter->format;
+	value->encoded = false;
+	value->integer = 0;
 	switch (peek(at, end))
 	{
 		case '"':
-			return skip_string(at, end, kind);
+			value->kind = VALUE_TEXT;
+			after = skip_string(at, end, &value->encoded);
+			value->text = (Text){at + 1, after != NULL ? (int) (after - at) - 2 : 0};
+			return after;
 		case '{':
 		case '[':
-			*kind = *at == '{' ? SPAN_OBJECT : SPAN_ARRAY;
-			return skip_container(splitter, at, depth + 1);
+			value->kind = *at == '{' ? VALUE_RECORD : VALUE_LIST;
+			value->encoded = true;
+			after = skip_container(splitter, at, depth + 1);
+			break;
 		case 't':
-			*kind = SPAN_TRUE;
-			return skip_word(at, end, "true");
 		case 'f':
-			*kind = SPAN_FALSE;
-			return skip_word(at, end, "false");
+			value->kind = VALUE_BOOLEAN;
+			value->integer = *at == 't';
+			after = *at == 't' ? skip_word(at, end, "true") : skip_word(at, end, "false");
+			break;
 		case 'n':
-			*kind = SPAN_NULL;
-			return skip_word(at, end, "null");
+			value->kind = VALUE_NULL;
+			after = skip_word(at, end, "null");
+			break;
 		default:
-			*kind = SPAN_NUMBER;
-			return skip_number(at, end);
+			value->kind = VALUE_DECIMAL;
+			after = skip_number(at, end);
+			break;
 	}
+	value->text = (Text){at, after != NULL ? (int) (after - at) : 0};
+	return after;
 }
 
 /* Reads a name and its colon, up to the value. */
@@ -159,14 +175,13 @@ static inline const char *
 skip_name(Splitter *splitter, const char *at, int depth, Text *name)
 {
 	const char *end = splitter->end;
-	SpanKind kind = SPAN_STRING;
-	const char *after = peek(at, end) == '"' ? skip_string(at, end, &kind) : NULL;
+	bool escaped = false;
+	const char *after = peek(at, end) == '"' ? skip_string(at, end, &escaped) : NULL;
 
 	if (after == NULL)
 		return NULL;
 	*name = (Text){at + 1, (int) (after - at) - 2};
-	if (kind == SPAN_ESCAPED_STRING && depth == 1)
-		splitter->members->escaped_names = true;
+	splitter->escaped_names |= escaped && depth == 1;
 	at = skip_space(after, end);
 	return peek(at, end) == ':' ? skip_space(at + 1, end) : NULL;
 }
@@ -175,7 +190,7 @@ static const char *
 skip_container(Splitter *splitter, const char *at, int depth)
 {
 	const char *end = splitter->end;
-	JsonMembers *members = splitter->members;
+	Members *members = splitter->members;
 	char closer = *at == '{' ? '}' : ']';
 
 	splitter->too_deep = depth > MAX_JSON_DEPTH;
@@ -187,16 +202,18 @@ skip_container(Splitter *splitter, const char *at, int depth)
 
 	for (;; at = skip_space(at + 1, end))
 	{
-		Text name = {"", 0};
-		const char *value = closer == '}' ? skip_name(splitter, at, depth, &name) : at;
-		SpanKind kind = SPAN_NULL;
+		Member unwanted;
+		Member *member = depth == 1 && members->count++ < members->capacity
+							 ? &members->items[members->count - 1]
+							 : &unwanted;
 
-		at = value != NULL ? skip_value(splitter, value, depth, &kind) : NULL;
+		if (closer == '}')
+			at = skip_name(splitter, at, depth, &member->name);
+		else
+			member->name = (Text){"", 0};
+		at = at != NULL ? skip_value(splitter, at, depth, &member->value) : NULL;
 		if (at == NULL)
 			return NULL;
-		if (depth == 1 && members->count++ < members->capacity)
-			members->items[members->count - 1] =
-				(JsonMember){name, {kind, {value, (int) (at - value)}}};
 
 		at = skip_space(at, end);
 		if (peek(at, end) != ',')
@@ -204,19 +221,19 @@ skip_container(Splitter *splitter, const char *at, int depth)
 	}
 }
 
-/* A scalar has no members. */
+/*
+ * Names are left as they are written.  A scalar has no members; their count may
+ * come out above the capacity, beyond which none is stored.
+ */
 SplitResult
-json_split(Text json, JsonSpan *root, JsonMembers *members)
+json_split(Text json, const struct Format *format, Value *root, Members *members)
 {
-	Splitter splitter = {json.data + json.length, members, false};
-	const char *start = skip_space(json.data, splitter.end);
+	Splitter splitter = {json.data + json.length, format, members, false, false};
 	const char *after;
 
 	members->count = 0;
-	members->escaped_names = false;
-	after = skip_value(&splitter, start, 0, &root->kind);
+	after = skip_value(&splitter, skip_space(json.data, splitter.end), 0, root);
 	if (after == NULL || skip_space(after, splitter.end) != splitter.end)
 		return splitter.too_deep ? SPLIT_TOO_DEEP : SPLIT_INVALID;
-	root->text = (Text){start, (int) (after - start)};
-	return SPLIT_OK;
+	return splitter.escaped_names ? SPLIT_ESCAPED_NAMES : SPLIT_OK;
 }

@@ -5,57 +5,28 @@
 #ifndef KS_DECODE_JSON_SPLIT_H
 #define KS_DECODE_JSON_SPLIT_H
 
-#include <stdbool.h>
+#include "decode/value.h"
 
 #define MAX_JSON_DEPTH 256
-
-/* Text that is not ended by a NUL. */
-typedef struct Text
-{
-	const char *data;
-	int length;
-} Text;
-
-typedef enum SpanKind
-{
-	SPAN_NULL,
-	SPAN_TRUE,
-	SPAN_FALSE,
-	SPAN_NUMBER,
-	SPAN_STRING,
-	SPAN_ESCAPED_STRING,
-	SPAN_ARRAY,
-	SPAN_OBJECT
-} SpanKind;
-
-/* A value that is known to be valid JSON.  A string has its quotes. */
-typedef struct JsonSpan
-{
-	SpanKind kind;
-	Text text;
-} JsonSpan;
-
-typedef struct JsonMember
-{
-	Text name; /* without its quotes; empty in an array */
-	JsonSpan value;
-} JsonMember;
-
-typedef struct JsonMembers
-{
-	JsonMember *items;
-	int count; /* may be above the capacity, beyond which none is stored */
-	int capacity;
-	bool escaped_names; /* some name has a backslash */
-} JsonMembers;
 
 typedef enum SplitResult
 {
 	SPLIT_OK,
+	SPLIT_ESCAPED_NAMES, /* it is valid, and some member's name has a backslash */
 	SPLIT_INVALID,
 	SPLIT_TOO_DEEP
 } SplitResult;
 
-extern SplitResult json_split(Text json, JsonSpan *root, JsonMembers *members);
+extern SplitResult json_split(Text json, const struct Format *format, Value *root,
+							  Members *members);
+
+/* A value as it is written, which for a string is with its quotes. */
+static inline Text
+json_as_written(const Value *value)
+{
+	if (value->kind == VALUE_TEXT)
+		return (Text){value->text.data - 1, value->text.length + 2};
+	return value->text;
+}
 
 #endif

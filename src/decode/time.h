@@ -8,9 +8,7 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 
-#include "decode/json.h"
-
-#define UNIX_TIME_ZERO ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+#include "decode/format.h"
 
 /* "time_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
 extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 time_unit);

@@ -16,10 +16,6 @@
 TopicLoad *
 topic_load_open(const Job *job, const char *topic, bool by_message, bool is_replay)
 {
-	static const int64 time_units[] = {[TIME_UNIT_NONE] = 0,
-									   [TIME_UNIT_SECONDS] = USECS_PER_SEC,
-									   [TIME_UNIT_MILLISECONDS] = 1000,
-									   [TIME_UNIT_MICROSECONDS] = 1};
 	TopicLoad *topic_load = palloc(sizeof(TopicLoad));
 	Options options = job_topic_options(job, topic);
 	LoadSpec spec;
@@ -32,9 +28,10 @@ topic_load_open(const Job *job, const char *topic, bool by_message, bool is_repl
 
 	spec =
 		(LoadSpec){.table = table_for_topic(options.target, topic),
-				   .columns = options.columns,
+				   .job = job,
+				   .options = options,
+				   .warnings = warnings_create(),
 				   .upsert = options.write_mode == WRITE_UPSERT,
-				   .time_unit = time_units[options.time_unit],
 				   .stop_at_rejection = options.on_bad_message == BAD_MESSAGE_ERROR && !is_replay,
 				   .by_message = by_message};
 	*topic_load = (TopicLoad){job, topic, options, loader_open(&spec),

@@ -72,7 +72,7 @@ count_message(Load *load, const TopicLoad *topic_load, const Message *message,
 	outcome->amounts.messages++;
 	outcome->amounts.bytes += part_length(message->key) + part_length(message->value);
 	outcome->dead_letters += verdict->kind == VERDICT_REJECTED;
-	outcome->tombstones += verdict->kind != VERDICT_REJECTED && message->value == NULL;
+	outcome->tombstones += verdict->kind != VERDICT_REJECTED && verdict->is_delete;
 }
 
 static void

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "read/changes.h"
 #include "run/retry.h"
 #include "util/attempt.h"
 #include "write/bulk.h"
@@ -28,7 +29,8 @@ struct Loader
 	MemoryContext context;
 	MemoryContext row_context;
 	Target *target;
-	Mapping *mapping;
+	Change *change;
+	bool *given;
 	Writer *writer;
 	List *slots; /* made as they are needed */
 };
@@ -62,8 +64,9 @@ loader_open(const LoadSpec *spec)
 	loader->context = context;
 	loader->row_context =
 		AllocSetContextCreate(context, "kafka_source row", ALLOCSET_DEFAULT_SIZES);
-	loader->target = target_open(spec);
-	loader->mapping = mapping_create(loader->target);
+	loader->target = target_open(&loader->spec);
+	loader->change = changes_open(spec->job, &loader->spec.options);
+	loader->given = palloc(loader->target->ncolumns);
 	loader->writer = (loader->target->direct ? bulk_writer : statement_writer)(loader->target);
 	MemoryContextSwitchTo(caller);
 	return loader;
@@ -149,7 +152,8 @@ make_rows(void *arg)
 {
 	Batch *batch = arg;
 	Loader *loader = batch->loader;
-	const Target *target = loader->target;
+	Target *target = loader->target;
+	Change *change = loader->change;
 
 	MemoryContextSwitchTo(loader->row_context);
 	for (; batch->next < batch->end; batch->next++)
@@ -158,8 +162,10 @@ make_rows(void *arg)
 		Verdict *verdict = &batch->verdicts[batch->next];
 		TupleTableSlot *slot;
 
-		if (verdict->kind == VERDICT_LOADED && message->value == NULL && !target->upsert &&
-			!target->keeps_value)
+		change_begin(change, message);
+		verdict->is_delete = change->operation == OPERATION_DELETE;
+		if (verdict->kind == VERDICT_LOADED && verdict->is_delete && !target->upsert &&
+			!mapping_keeps_value(target->mapping))
 			verdict->kind = VERDICT_PASSED;
 		if (verdict->kind != VERDICT_LOADED)
 			continue;
@@ -167,8 +173,8 @@ make_rows(void *arg)
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(loader->row_context);
 		slot = empty_slot(loader, batch->nrows);
-		mapping_fill(loader->mapping, message, slot->tts_values, slot->tts_isnull);
-		loader->writer->stage(loader->writer, slot, batch->next, message->value == NULL);
+		target_fill(target, change, (Cells){slot->tts_values, slot->tts_isnull, loader->given});
+		loader->writer->stage(loader->writer, slot, batch->next, change->operation);
 		batch->rows[batch->nrows] = slot;
 		batch->message_of[batch->nrows++] = batch->next;
 	}
@@ -231,7 +237,10 @@ load_up_to(Batch *batch, int end)
 			break;
 		if (!is_messages_fault(error))
 			ReThrowError(error);
-		reject(batch, batch->next++, error, mapping_failed_column(loader->mapping));
+		reject(batch, batch->next++, error,
+			   loader->target->failed_column != NULL
+				   ? loader->target->failed_column
+				   : mapping_failed_column(loader->target->mapping));
 	}
 
 	if (loader->spec.by_message)

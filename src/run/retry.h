@@ -22,6 +22,7 @@ typedef struct Verdict
 	VerdictKind kind;
 	ErrorData *error;	/* if it was rejected */
 	const char *column; /* the one at fault, if one is */
+	bool is_delete;
 } Verdict;
 
 typedef struct Loader Loader;

@@ -33,7 +33,7 @@ result_relation(const BulkWriter *self)
 
 /* Checking here, before anything is written, makes a row that fails cheap to set aside. */
 static void
-bulk_stage(Writer *writer, TupleTableSlot *slot, int place, bool is_tombstone)
+bulk_stage(Writer *writer, TupleTableSlot *slot, int place, Operation operation)
 {
 	BulkWriter *self = (BulkWriter *) writer;
 	TupleConstr *constraints = RelationGetDescr(self->rel)->constr;

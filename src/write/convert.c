@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "decode/time.h"
+#include "decode/json.h"
 #include "util/message.h"
 #include "write/convert.h"
 #include "write/scalars.h"
@@ -85,6 +85,10 @@ converter_create(Oid type, int32 typmod, int64 time_unit)
 	converter->typmod = typmod;
 	converter->type = getBaseTypeAndTypmod(type, &converter->typmod);
 	converter->domain = converter->type != type ? type : InvalidOid;
+
+	/* This plans the constraints, so that a fault of their own is not put down to a message. */
+	if (OidIsValid(converter->domain))
+		(void) DomainHasConstraints(type);
 	converter->context = CurrentMemoryContext;
 	converter->kind = kind_of(converter->type);
 	converter->time_unit = time_unit;
@@ -131,24 +135,24 @@ uneven_array(void)
 }
 
 static void
-add_elements(ArrayBuilder *builder, JsonSpan array, int depth)
+add_elements(ArrayBuilder *builder, const Value *list, int depth)
 {
 	Converter *element = builder->element;
-	JsonMembers members = {0};
+	Members members = {0};
 	bool nests = element->kind != CONVERT_JSON && element->kind != CONVERT_ARRAY;
 
-	json_scan(array.text, &members);
+	list->format->open(list, &members);
 	if (depth == MAXDIM || (builder->ndims > 0 && builder->dims[depth] != members.count))
 		uneven_array();
 	builder->dims[depth] = members.count;
 	if (builder->ndims == 0 &&
-		!(nests && members.count > 0 && members.items[0].value.kind == SPAN_ARRAY))
+		!(nests && members.count > 0 && members.items[0].value.kind == VALUE_LIST))
 		builder->ndims = depth + 1;
 
 	for (int i = 0; i < members.count; i++)
 	{
-		JsonSpan value = members.items[i].value;
-		bool is_array = nests && value.kind == SPAN_ARRAY;
+		const Value *value = &members.items[i].value;
+		bool is_array = nests && value->kind == VALUE_LIST;
 		NullableDatum datum;
 
 		if (is_array == (builder->ndims == depth + 1))
@@ -158,7 +162,7 @@ add_elements(ArrayBuilder *builder, JsonSpan array, int depth)
 			add_elements(builder, value, depth + 1);
 			continue;
 		}
-		datum = convert_json(element, value);
+		datum = convert_value(element, value);
 		accumArrayResult(builder->values, datum.value, datum.isnull, builder->values->element_type,
 						 CurrentMemoryContext);
 	}
@@ -172,12 +176,12 @@ begin_array(const Converter *element)
 }
 
 static Datum
-array_from_json(Converter *converter, JsonSpan array)
+array_from_list(Converter *converter, const Value *list)
 {
 	ArrayBuilder builder = {converter->parts[0], begin_array(converter->parts[0])};
 	int bounds[MAXDIM];
 
-	add_elements(&builder, array, 0);
+	add_elements(&builder, list, 0);
 	for (int i = 0; i < MAXDIM; i++)
 		bounds[i] = 1;
 	return makeMdArrayResult(builder.values, builder.ndims, builder.dims, bounds,
@@ -210,14 +214,14 @@ array_from_text(Converter *converter, Text literal)
 }
 
 static Datum
-row_from_json(Converter *converter, JsonSpan object)
+row_from_record(Converter *converter, const Value *record)
 {
 	int count = converter->desc->natts;
 	Datum *values = palloc(count * sizeof(Datum));
 	bool *nulls = palloc(count * sizeof(bool));
-	JsonMembers members = {0};
+	Members members = {0};
 
-	json_scan(object.text, &members);
+	record->format->open(record, &members);
 	if (fields_match(converter->matcher, &members) == 0 && members.count > 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("no field of the object matches an attribute of type %s",
@@ -225,11 +229,11 @@ row_from_json(Converter *converter, JsonSpan object)
 
 	for (int i = 0; i < count; i++)
 	{
-		const JsonSpan *field = fields_get(converter->matcher, i);
+		const Value *field = fields_get(converter->matcher, i);
 		NullableDatum datum = {.isnull = true};
 
 		if (field != NULL)
-			datum = convert_json(converter->parts[i], *field);
+			datum = convert_value(converter->parts[i], field);
 		else if (converter->parts[i] != NULL)
 			datum = convert_ready(converter->parts[i], (Datum) 0, true);
 		values[i] = datum.value;
@@ -251,25 +255,34 @@ value_from_text(Converter *converter, Text text, bool is_number)
 	return scalar_from_text(converter, text, is_number);
 }
 
-/* JSON's null is SQL's. */
+/* A value of the column's own kind is taken as it is, and any other by its text. */
 NullableDatum
-convert_json(Converter *converter, JsonSpan value)
+convert_value(Converter *converter, const Value *value)
 {
+	ValueKind kind = value->kind;
 	Datum result;
 
-	if (value.kind == SPAN_NULL)
+	if (kind == VALUE_NULL)
 		return convert_ready(converter, (Datum) 0, true);
 
-	if (converter->kind == CONVERT_BOOLEAN && (value.kind == SPAN_TRUE || value.kind == SPAN_FALSE))
-		result = BoolGetDatum(value.kind == SPAN_TRUE);
-	else if (converter->kind == CONVERT_JSON)
-		result = scalar_from_text(converter, value.text, false);
-	else if (converter->kind == CONVERT_ARRAY && value.kind == SPAN_ARRAY)
-		result = array_from_json(converter, value);
-	else if (converter->kind == CONVERT_COMPOSITE && value.kind == SPAN_OBJECT)
-		result = row_from_json(converter, value);
+	if (converter->kind == CONVERT_JSON)
+		result = scalar_from_text(converter, value_as_json(value), false);
+	else if ((kind == VALUE_TEXT || kind == VALUE_DECIMAL) && !value->encoded)
+		result = value_from_text(converter, value->text, kind == VALUE_DECIMAL);
+	else if (converter->kind == CONVERT_BOOLEAN && kind == VALUE_BOOLEAN)
+		result = BoolGetDatum(value->integer != 0);
+	else if (converter->kind == CONVERT_INTEGER && kind == VALUE_INTEGER)
+		result = scalar_from_integer(converter, value->integer);
+	else if (converter->kind == CONVERT_TIMESTAMP && kind == VALUE_INSTANT)
+		result = scalar_from_time(converter, value->integer);
+	else if (converter->kind == CONVERT_ARRAY && kind == VALUE_LIST)
+		result = array_from_list(converter, value);
+	else if (converter->kind == CONVERT_COMPOSITE && value_has_fields(value))
+		result = row_from_record(converter, value);
 	else
-		result = value_from_text(converter, json_contents(value), value.kind == SPAN_NUMBER);
+		result =
+			value_from_text(converter, value_as_text(value),
+							kind == VALUE_INTEGER || kind == VALUE_FLOAT || kind == VALUE_DECIMAL);
 	return convert_ready(converter, result, false);
 }
 
@@ -288,7 +301,7 @@ convert_bytes(Converter *converter, bytea *bytes)
 	if (bytes == NULL || converter->type == BYTEAOID)
 		return convert_ready(converter, PointerGetDatum(bytes), bytes == NULL);
 	if (converter->kind != CONVERT_JSON)
-		return convert_text(converter, text_from_utf8(bytes));
+		return convert_text(converter, text_from_utf8(text_of_bytea(bytes)));
 
 	json = json_document(bytes);
 	json_check_depth(json);
@@ -296,23 +309,4 @@ convert_bytes(Converter *converter, bytea *bytes)
 						 InputFunctionCall(&converter->input, unconstify(char *, json.data),
 										   converter->input_param, -1),
 						 false);
-}
-
-NullableDatum
-convert_integer(Converter *converter, int64 number)
-{
-	char digits[MAXINT8LEN + 1];
-
-	if (converter->kind == CONVERT_INTEGER)
-		return convert_ready(converter, scalar_from_integer(converter, number), false);
-	return convert_text(converter, (Text){digits, pg_lltoa(number, digits)});
-}
-
-/* A column that is not a timestamp gets Kafka's own number, the milliseconds since 1970. */
-NullableDatum
-convert_time(Converter *converter, TimestampTz time)
-{
-	if (converter->kind == CONVERT_TIMESTAMP)
-		return convert_ready(converter, scalar_from_time(converter, time), false);
-	return convert_integer(converter, time / 1000 - UNIX_TIME_ZERO / 1000);
 }

@@ -49,11 +49,9 @@ typedef struct Converter
 } Converter;
 
 extern Converter *converter_create(Oid type, int32 typmod, int64 time_unit);
-extern NullableDatum convert_json(Converter *converter, JsonSpan value);
+extern NullableDatum convert_value(Converter *converter, const Value *value);
 extern NullableDatum convert_text(Converter *converter, Text text);
 extern NullableDatum convert_bytes(Converter *converter, bytea *bytes);
-extern NullableDatum convert_integer(Converter *converter, int64 number);
-extern NullableDatum convert_time(Converter *converter, TimestampTz time);
 extern NullableDatum convert_ready(Converter *converter, Datum value, bool isnull);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * fields.c
- *	  Matches the fields of a JSON object to the names of columns.
+ *	  Matches the fields of a record to the names of columns.
  *
  * A column takes the field of its own name, or else the one that differs from
  * it only in case and underscores.  Of a repeated field the last one counts, as
@@ -18,8 +18,8 @@ typedef struct Wanted
 	Text name;		/* NULL data for a column that takes no field */
 	int next_alike; /* a later column with the same loose name, or -1 */
 	bool exact;
-	const JsonMember *match;
-	const JsonMember *rival; /* a second loose match */
+	const Member *match;
+	const Member *rival; /* a second loose match */
 } Wanted;
 
 struct FieldMatcher
@@ -30,7 +30,7 @@ struct FieldMatcher
 };
 
 static inline unsigned char
-lower(char c)
+lowered(char c)
 {
 	return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
 }
@@ -46,7 +46,7 @@ loosely_equal(Text a, Text b)
 			j++;
 		if (i == a.length || j == b.length)
 			return i == a.length && j == b.length;
-		if (lower(a.data[i]) != lower(b.data[j]))
+		if (lowered(a.data[i]) != lowered(b.data[j]))
 			return false;
 	}
 }
@@ -74,7 +74,7 @@ fields_create(const char *const *names, int count)
 	{
 		if (names[i] == NULL)
 			continue;
-		matcher->columns[i].name = (Text){pstrdup(names[i]), (int) strlen(names[i])};
+		matcher->columns[i].name = text_of(pstrdup(names[i]));
 		matcher->columns[i].next_alike = find_column(matcher, matcher->columns[i].name, i + 1);
 	}
 	for (int i = 0; i < REMEMBERED_PLACES; i++)
@@ -83,7 +83,7 @@ fields_create(const char *const *names, int count)
 }
 
 static inline void
-offer(Wanted *column, const JsonMember *member, bool exact)
+offer(Wanted *column, const Member *member, bool exact)
 {
 	if (exact)
 		column->rival = NULL;
@@ -97,7 +97,7 @@ offer(Wanted *column, const JsonMember *member, bool exact)
 
 /* Returns how many fields some column wants.  The members must stay while fields_get is used. */
 int
-fields_match(FieldMatcher *matcher, const JsonMembers *object)
+fields_match(FieldMatcher *matcher, const Members *record)
 {
 	int matches = 0;
 
@@ -107,9 +107,9 @@ fields_match(FieldMatcher *matcher, const JsonMembers *object)
 		matcher->columns[i].match = matcher->columns[i].rival = NULL;
 	}
 
-	for (int place = 0; place < object->count; place++)
+	for (int place = 0; place < record->count; place++)
 	{
-		const JsonMember *member = &object->items[place];
+		const Member *member = &record->items[place];
 		int *remembered = &matcher->column_at[place % REMEMBERED_PLACES];
 		int column = *remembered;
 		bool exact = column >= 0 && text_equal(matcher->columns[column].name, member->name);
@@ -126,7 +126,7 @@ fields_match(FieldMatcher *matcher, const JsonMembers *object)
 }
 
 /* The column's value, or NULL if no field matches.  It is an error if two do. */
-const JsonSpan *
+const Value *
 fields_get(const FieldMatcher *matcher, int column)
 {
 	const Wanted *wanted = &matcher->columns[column];

@@ -1,119 +1,177 @@
 /*
  * mapping.c
- *	  Makes a row of a target from a message.
+ *	  Finds in a change what it gives for each column, and converts that.
  */
 #include "postgres.h"
 
+#include "decode/json.h"
 #include "util/jsonb.h"
+#include "util/words.h"
 #include "write/mapping.h"
 
-/* A message's key or value, parsed when it is first needed. */
-typedef struct Document
+typedef enum Origin
 {
-	const bytea *bytes;
-	bool scanned;
-	JsonSpan root;
-	JsonMembers members;
-	FieldMatcher *matcher;
-} Document;
+	FROM_NOWHERE,
+	FROM_FIELD,
+	FROM_PATH,
+	FROM_TOPIC,
+	FROM_PARTITION,
+	FROM_OFFSET,
+	FROM_TIMESTAMP,
+	FROM_KEY,
+	FROM_VALUE,
+	FROM_HEADERS
+} Origin;
+
+/* Where a column comes from. */
+typedef struct Source
+{
+	Origin origin;
+	FieldPath path;
+	Converter *converter;
+} Source;
 
 struct Mapping
 {
-	const Target *target;
-	ExprContext *econtext;
-	Document key;
-	Document value;
-	const Column *column; /* the one being filled, for errors */
+	MappingSpec spec;
+	Source *sources; /* one for each column */
+	FieldMatcher *value_fields;
+	FieldMatcher *key_fields;
+	int key_columns;
+	bool keeps_value;  /* it has kafka_value */
+	bool wants_fields; /* a column comes from a field or a path */
+	bool looks_inside; /* and that path is not just the whole value */
+	bool needs_fields; /* a value that cannot be decoded is a bad message */
+
+	/* Of the message in hand. */
+	Document *value; /* NULL if there is nothing to look into */
+	bool key_matched;
+	const char *column; /* the one being filled, for errors */
 };
 
-static void
-init_document(Document *document, const char *const *names, int count)
+static Origin
+origin_by_name(const char *name)
 {
-	document->matcher = fields_create(names, count);
-	document->members.capacity = count + 1;
-	document->members.items = palloc(document->members.capacity * sizeof(JsonMember));
+	static const char *const parts[] = {
+		[FROM_TOPIC] = "kafka_topic",	  [FROM_PARTITION] = "kafka_partition",
+		[FROM_OFFSET] = "kafka_offset",	  [FROM_TIMESTAMP] = "kafka_timestamp",
+		[FROM_KEY] = "kafka_key",		  [FROM_VALUE] = "kafka_value",
+		[FROM_HEADERS] = "kafka_headers",
+	};
+
+	for (Origin origin = FROM_TOPIC; origin <= FROM_HEADERS; origin++)
+	{
+		if (strcmp(name, parts[origin]) == 0)
+			return origin;
+	}
+	return FROM_FIELD;
 }
 
-Mapping *
-mapping_create(const Target *target)
+/* By its exact name, or else as SQL would read the name without quotes. */
+static Source *
+find_source(const Mapping *mapping, const char *name)
 {
-	Mapping *mapping = palloc0(sizeof(Mapping));
-	const char **names = palloc0(target->ncolumns * sizeof(char *));
+	const char *const spellings[] = {name, folded(name)};
+	List *names = NIL;
 
-	for (int i = 0; i < target->ncolumns; i++)
+	for (size_t s = 0; s < lengthof(spellings); s++)
 	{
-		if (target->columns[i].source == FROM_FIELD)
-			names[i] = target->columns[i].name;
+		for (int i = 0; i < mapping->spec.ncolumns; i++)
+		{
+			const char *column = mapping->spec.columns[i].name;
+
+			if (mapping->sources[i].origin == FROM_NOWHERE)
+				continue;
+			if (strcmp(column, spellings[s]) == 0)
+				return &mapping->sources[i];
+			names = lappend(names, unconstify(char *, column));
+		}
 	}
-	mapping->target = target;
-	mapping->econtext = CreateStandaloneExprContext();
-	init_document(&mapping->key, names, target->ncolumns);
-	init_document(&mapping->value, names, target->ncolumns);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("option \"columns\" names \"%s\", which is not a writable column of %s", name,
+				   mapping->spec.name),
+			errhint_nearest(name, names, "Its keys are columns, and its values are paths."));
+}
+
+static void
+apply_paths(Mapping *mapping, Jsonb *paths)
+{
+	ListCell *cell;
+
+	foreach(cell, members_of(&paths->root))
+	{
+		JsonbMember *member = lfirst(cell);
+		Source *source = find_source(mapping, member->name);
+		const char *fault = path_parse(value_text(&member->value), &source->path);
+
+		if (fault != NULL)
+			elog(ERROR, "stored path of column \"%s\" is invalid: %s", member->name, fault);
+		source->origin = FROM_PATH;
+	}
+}
+
+/* Works out what the columns need of a value. */
+static void
+survey_sources(Mapping *mapping)
+{
+	const char **names = palloc0(mapping->spec.ncolumns * sizeof(char *));
+	bool counts_on_fields = false;
+
+	for (int i = 0; i < mapping->spec.ncolumns; i++)
+	{
+		const Column *column = &mapping->spec.columns[i];
+		const Source *source = &mapping->sources[i];
+		bool by_name = source->origin == FROM_FIELD;
+		bool in_value = by_name || (source->origin == FROM_PATH && !source->path.from_key);
+
+		names[i] = by_name ? column->name : NULL;
+		mapping->key_columns += column->in_row_key;
+		mapping->keeps_value |= source->origin == FROM_VALUE;
+		mapping->wants_fields |= in_value;
+		mapping->looks_inside |= in_value && (by_name || source->path.nsteps > 0);
+		counts_on_fields |= in_value && (!by_name || (!column->has_default && !column->in_row_key));
+	}
+
+	/* A table of raw values may well have a serial id and a load time beside them. */
+	mapping->needs_fields = mapping->wants_fields && (counts_on_fields || !mapping->keeps_value);
+	mapping->value_fields = fields_create(names, mapping->spec.ncolumns);
+	mapping->key_fields = fields_create(names, mapping->spec.ncolumns);
+}
+
+/* What the spec points to must last as long as the mapping. */
+Mapping *
+mapping_create(const MappingSpec *spec)
+{
+	static const int64 time_units[] = {[TIME_UNIT_NONE] = 0,
+									   [TIME_UNIT_SECONDS] = USECS_PER_SEC,
+									   [TIME_UNIT_MILLISECONDS] = 1000,
+									   [TIME_UNIT_MICROSECONDS] = 1};
+	Mapping *mapping = palloc0(sizeof(Mapping));
+
+	mapping->spec = *spec;
+	mapping->sources = palloc0(spec->ncolumns * sizeof(Source));
+	for (int i = 0; i < spec->ncolumns; i++)
+	{
+		const Column *column = &spec->columns[i];
+
+		if (column->name == NULL || column->generated)
+			continue;
+		mapping->sources[i].origin = origin_by_name(column->name);
+		mapping->sources[i].converter =
+			converter_create(column->type, column->typmod, time_units[spec->options->time_unit]);
+	}
+	if (spec->options->columns != NULL)
+		apply_paths(mapping, spec->options->columns);
+	survey_sources(mapping);
 	return mapping;
 }
 
-static Document *
-scanned(Document *document)
-{
-	if (!document->scanned)
-	{
-		document->root = json_scan(json_document(document->bytes), &document->members);
-		fields_match(document->matcher, &document->members);
-		document->scanned = true;
-	}
-	return document;
-}
-
-/* Whether the first character, after any byte-order mark and spaces, is one of these. */
-static bool
-starts_with(const bytea *bytes, const char *characters)
-{
-	const char *first = VARDATA(bytes) + strspn(VARDATA(bytes), "\xef\xbb\xbf \t\r\n");
-
-	return *first != '\0' && strchr(characters, *first) != NULL;
-}
-
-static const JsonSpan *
-follow_step(SpanKind kind, const JsonMembers *members, const PathStep *step)
-{
-	Text name;
-
-	if (step->name == NULL)
-		return kind == SPAN_ARRAY && step->index < members->count
-				   ? &members->items[step->index].value
-				   : NULL;
-
-	name = (Text){step->name, (int) strlen(step->name)};
-	for (int i = members->count - 1; kind == SPAN_OBJECT && i >= 0; i--)
-	{
-		if (text_equal(members->items[i].name, name))
-			return &members->items[i].value;
-	}
-	return NULL;
-}
-
-/* The path has at least one step. */
-static const JsonSpan *
-follow_path(Document *document, const FieldPath *path)
-{
-	const JsonSpan *value =
-		follow_step(scanned(document)->root.kind, &document->members, path->steps);
-
-	for (int i = 1; value != NULL && i < path->nsteps; i++)
-	{
-		JsonMembers members = {0};
-
-		value = follow_step(json_scan(value->text, &members).kind, &members, &path->steps[i]);
-	}
-	return value;
-}
-
-/* A whole key or value that may be plain text, such as abc, or JSON, such as "abc". */
+/* A whole key or value that may be plain text, such as abc, or decoded, such as JSON's "abc". */
 static NullableDatum
 convert_whole(Converter *converter, Document *document)
 {
-	if (converter->type != BYTEAOID && starts_with(document->bytes, "\"[{"))
-		return convert_json(converter, scanned(document)->root);
+	if (converter->type != BYTEAOID && document->format->glance(document->bytes) != VALUE_BYTES)
+		return convert_value(converter, &document_decoded(document)->root);
 	return convert_bytes(converter, unconstify(bytea *, document->bytes));
 }
 
@@ -122,7 +180,8 @@ static NullableDatum
 convert_headers(Converter *converter, const Message *message)
 {
 	List *headers = NIL;
-	char *json;
+	Members members = {0};
+	Value json;
 
 	if (converter->kind == CONVERT_ARRAY && converter->parts[0]->type == message_header_type())
 		return convert_ready(converter, message_headers(message), false);
@@ -134,30 +193,46 @@ convert_headers(Converter *converter, const Message *message)
 		JsonbValue value = {.type = jbvNull};
 
 		if (header->value != NULL)
-			value = string_value(text_cstring(text_from_utf8(header->value)));
+			value = string_value(text_cstring(text_from_utf8(text_of_bytea(header->value))));
 		headers = add_member(headers, NULL,
 							 nested_value(container_of(add_member(fields, "value", value), true)));
 	}
-	json = JsonbToCString(NULL, &container_of(headers, false)->root, 0);
-	return convert_json(converter, (JsonSpan){SPAN_ARRAY, {json, (int) strlen(json)}});
+	json =
+		json_parse(text_of(JsonbToCString(NULL, &container_of(headers, false)->root, 0)), &members);
+	return convert_value(converter, &json);
 }
 
-static NullableDatum
-convert_part(const Column *column, const Message *message)
+/* A column that is not a timestamp gets Kafka's own number, the milliseconds since 1970. */
+static Value
+timestamp_value(const Converter *converter, const Message *message)
 {
-	Converter *converter = column->converter;
+	if (!message->has_timestamp)
+		return (Value){VALUE_NULL};
+	if (converter->kind == CONVERT_TIMESTAMP)
+		return (Value){VALUE_INSTANT, .integer = message->timestamp};
+	return (Value){VALUE_INTEGER, .integer = message->timestamp / 1000 - UNIX_TIME_ZERO / 1000};
+}
 
-	switch (column->source)
+/* For the columns whose names start with kafka_. */
+static NullableDatum
+convert_part(const Source *source, const Message *message)
+{
+	Converter *converter = source->converter;
+	Value value = {VALUE_INTEGER};
+
+	switch (source->origin)
 	{
 		case FROM_TOPIC:
-			return convert_text(converter, (Text){message->topic, (int) strlen(message->topic)});
+			return convert_text(converter, text_of(message->topic));
 		case FROM_PARTITION:
-			return convert_integer(converter, message->partition);
+			value.integer = message->partition;
+			break;
 		case FROM_OFFSET:
-			return convert_integer(converter, message->offset);
+			value.integer = message->offset;
+			break;
 		case FROM_TIMESTAMP:
-			return message->has_timestamp ? convert_time(converter, message->timestamp)
-										  : convert_ready(converter, (Datum) 0, true);
+			value = timestamp_value(converter, message);
+			break;
 		case FROM_KEY:
 			return convert_bytes(converter, message->key);
 		case FROM_VALUE:
@@ -165,144 +240,165 @@ convert_part(const Column *column, const Message *message)
 		default:
 			return convert_headers(converter, message);
 	}
+	return convert_value(converter, &value);
 }
 
-/* Finds a column in the key or the value, by its name or its path. */
-static bool
-find_in_message(Mapping *mapping, int index, NullableDatum *result)
+/* Finds a column in a key or a value, by its name or its path.  The fields must be matched. */
+static inline bool
+find_in(Document *document, const FieldMatcher *fields, const Source *source, int index,
+		NullableDatum *result)
 {
-	const Column *column = &mapping->target->columns[index];
-	Document *document = column->path.from_key ? &mapping->key : &mapping->value;
-	const JsonSpan *value;
+	const Value *value;
+	Value found;
 
-	if (document->bytes == NULL)
-		return false;
-	if (column->source == FROM_PATH && column->path.nsteps == 0)
+	if (source->origin == FROM_FIELD)
+		value = fields_get(fields, index);
+	else if (source->path.nsteps == 0)
 	{
-		*result = convert_whole(column->converter, document);
+		*result = convert_whole(source->converter, document);
 		return true;
 	}
+	else
+	{
+		found = document_follow(document, &source->path);
+		value = &found;
+	}
 
-	value = column->source == FROM_PATH ? follow_path(document, &column->path)
-										: fields_get(scanned(document)->matcher, index);
-	if (value != NULL)
-		*result = convert_json(column->converter, *value);
-	return value != NULL;
+	if (value == NULL || value->kind == VALUE_ABSENT)
+		return false;
+	*result = convert_value(source->converter, value);
+	return true;
 }
 
 /*
- * What the value does not say of the primary key, as in a tombstone, the key
- * must: as a field of an object or, for a key of one column, as a whole.
+ * What the value does not say of the row's key, as in a tombstone, the message's
+ * key may: as a field of a record or, for a key of one column, as a whole.
  */
-static NullableDatum
-find_in_key(Mapping *mapping, int index)
+static bool
+find_in_key(Mapping *mapping, Document *key, int index, NullableDatum *result)
 {
-	const Column *column = &mapping->target->columns[index];
-	Document *key = &mapping->key;
+	const Source *source = &mapping->sources[index];
 
-	if (key->bytes != NULL && !column->path.from_key)
+	if (key->format->glance(key->bytes) != VALUE_RECORD)
 	{
-		const JsonSpan *value = NULL;
-
-		if (starts_with(key->bytes, "{"))
-			value = column->source == FROM_FIELD ? fields_get(scanned(key)->matcher, index)
-					: column->path.nsteps > 0	 ? follow_path(key, &column->path)
-												 : NULL;
-		else if (mapping->target->key_columns == 1)
-			return convert_whole(column->converter, key);
-		if (value != NULL)
-			return convert_json(column->converter, *value);
+		if (mapping->key_columns != 1 || !mapping->spec.columns[index].in_row_key)
+			return false;
+		*result = convert_whole(source->converter, key);
+		return true;
 	}
-	ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-			errmsg("neither the value nor the key gives this column of the primary key"),
-			errhint("Say where it is with the option \"columns\"."));
+	if (source->origin == FROM_PATH && source->path.nsteps == 0)
+		return false;
+	if (!mapping->key_matched)
+		fields_match(mapping->key_fields, &document_decoded(key)->members);
+	mapping->key_matched = true;
+	return find_in(key, mapping->key_fields, source, index, result);
 }
 
-static NullableDatum
-column_default(Mapping *mapping, const Column *column)
+/* Returns whether it was the value's fields that gave the column. */
+static inline bool
+fill_cell(Mapping *mapping, Change *change, int index, Cells cells)
 {
-	NullableDatum result = {.isnull = true};
+	const Column *column = &mapping->spec.columns[index];
+	const Source *source = &mapping->sources[index];
+	NullableDatum datum = {.isnull = true};
+	bool in_value = false;
+	bool given = source->origin >= FROM_TOPIC;
 
-	if (column->default_value != NULL)
-		result.value = ExecEvalExpr(column->default_value, mapping->econtext, &result.isnull);
-	else if (column->source > FROM_DEFAULT && !column->forbidden)
-		result = convert_ready(column->converter, (Datum) 0, true);
-	return result;
+	mapping->column = column->name;
+	if (given)
+		datum = convert_part(source, change->message);
+	else if (source->path.from_key)
+		given = change->key.bytes != NULL && find_in(&change->key, NULL, source, index, &datum);
+	else if (source->origin != FROM_NOWHERE)
+	{
+		given = in_value = mapping->value != NULL &&
+						   find_in(mapping->value, mapping->value_fields, source, index, &datum);
+		if (!given && change->key.bytes != NULL &&
+			(column->in_row_key ||
+			 (mapping->spec.is_argument && change->operation == OPERATION_DELETE)))
+			given = find_in_key(mapping, &change->key, index, &datum);
+	}
+
+	cells.values[index] = datum.value;
+	cells.nulls[index] = datum.isnull;
+	cells.given[index] = given;
+	return in_value;
+}
+
+/* Decodes the value if a column needs that.  One that cannot be is the fault of no one column. */
+static void
+open_value(Mapping *mapping, Document *value)
+{
+	bool has_fields = value->bytes != NULL && (mapping->needs_fields ||
+											   value->format->glance(value->bytes) == VALUE_RECORD);
+
+	mapping->column = NULL;
+	mapping->key_matched = false;
+	mapping->value = has_fields ? value : NULL;
+	if (has_fields && mapping->looks_inside)
+		fields_match(mapping->value_fields, &document_decoded(value)->members);
 }
 
 static void
-refuse_unmatched(const Target *target, const bytea *value)
+refuse_unmatched(const Mapping *mapping, const Document *value)
 {
-	const char *cause = starts_with(value, "{")	  ? ""
-						: starts_with(value, "[") ? ": it is an array"
-						: starts_with(value, "\"")
-							? ": it is a string, perhaps of JSON encoded twice"
-							: ": it is not an object";
+	ValueKind kind = value->format->glance(value->bytes);
+	const char *cause = kind == VALUE_RECORD ? ""
+						: kind == VALUE_LIST ? ": it is an array"
+						: kind == VALUE_TEXT ? ": it is a string, perhaps of JSON encoded twice"
+											 : ": it is not an object";
 
 	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("no field of the message matches a column of %s%s", target->name, cause),
+			errmsg("no field of the message matches a column of %s%s", mapping->spec.name, cause),
 			errhint("Name columns after fields, give paths in the option \"columns\", or add a "
 					"column kafka_value."));
 }
 
-/* Raises an error if the message is bad.  Of a tombstone in upsert mode, only the key is filled. */
+/* Fills the cells from the change's current row.  Raises an error if the message is bad. */
 void
-mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *nulls)
+mapping_fill(Mapping *mapping, Change *change, Cells cells)
 {
-	const Target *target = mapping->target;
-	bool only_key = target->upsert && message->value == NULL;
-	bool matched = target->keeps_value || !target->wants_fields || message->value == NULL;
+	bool matched = mapping->keeps_value || !mapping->wants_fields || mapping->spec.is_argument ||
+				   change->operation != OPERATION_ROW;
 
-	mapping->key.bytes = message->key;
-	mapping->value.bytes = message->value;
-	mapping->key.scanned = mapping->value.scanned = false;
-	if (message->value != NULL && !target->needs_json && !starts_with(message->value, "{"))
-		mapping->value.bytes = NULL;
-
-	/* Broken JSON is the fault of no one column. */
-	mapping->column = NULL;
-	if (mapping->value.bytes != NULL && target->looks_inside)
-		scanned(&mapping->value);
-
-	for (int i = 0; i < target->ncolumns; i++)
-	{
-		const Column *column = &target->columns[i];
-		NullableDatum datum = {.isnull = true};
-		bool given = true;
-
-		mapping->column = column;
-		if (only_key && !column->in_row_key)
-			given = false;
-		else if (column->source >= FROM_TOPIC)
-			datum = convert_part(column, message);
-		else if (column->source >= FROM_FIELD && find_in_message(mapping, i, &datum))
-			matched |= !column->path.from_key;
-		else if (column->in_row_key)
-			datum = find_in_key(mapping, i);
-		else
-		{
-			datum = column_default(mapping, column);
-			given = false;
-		}
-
-		if (given && column->forbidden)
-			aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(target->rel),
-							   column->name);
-		if (datum.isnull && column->in_row_key)
-			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-					errmsg("this column of the primary key is null"));
-		values[i] = datum.value;
-		nulls[i] = datum.isnull;
-	}
-
+	open_value(mapping, &change->value);
+	for (int i = 0; i < mapping->spec.ncolumns; i++)
+		matched |= fill_cell(mapping, change, i, cells);
 	mapping->column = NULL;
 	if (!matched)
-		refuse_unmatched(target, message->value);
+		refuse_unmatched(mapping, &change->value);
 }
 
-/* The column that mapping_fill failed on, or NULL. */
+/* The same for the columns of the row's key alone.  The other cells are left as they are. */
+void
+mapping_fill_key(Mapping *mapping, Change *change, Cells cells)
+{
+	open_value(mapping, &change->value);
+	for (int i = 0; i < mapping->spec.ncolumns; i++)
+	{
+		if (mapping->spec.columns[i].in_row_key)
+			fill_cell(mapping, change, i, cells);
+	}
+	mapping->column = NULL;
+}
+
+/* The column that filling failed on, or NULL. */
 const char *
 mapping_failed_column(const Mapping *mapping)
 {
-	return mapping->column != NULL ? mapping->column->name : NULL;
+	return mapping->column;
+}
+
+/* Whether some column takes the whole value, so that even a tombstone can be a row. */
+bool
+mapping_keeps_value(const Mapping *mapping)
+{
+	return mapping->keeps_value;
+}
+
+/* NULL for a column that is dropped or generated. */
+Converter *
+mapping_converter(const Mapping *mapping, int column)
+{
+	return mapping->sources[column].converter;
 }

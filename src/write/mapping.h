@@ -1,16 +1,58 @@
 /*
  * mapping.h
- *	  Makes a row of a target from a message.
+ *	  Finds in a change what it gives for each column, and converts that.
+ *
+ * A mapping knows nothing of tables, so it serves any row type.  What becomes
+ * of a column that is not given is the caller's business.
  */
 #ifndef KS_WRITE_MAPPING_H
 #define KS_WRITE_MAPPING_H
 
-#include "write/target.h"
+#include "decode/change.h"
+#include "store/options.h"
+#include "util/warnings.h"
+#include "write/convert.h"
+
+typedef struct Column
+{
+	const char *name; /* NULL if it was dropped */
+	Oid type;
+	int32 typmod;
+	bool generated; /* it takes nothing from a message */
+	bool has_default;
+	bool in_row_key; /* what the value does not give for it, the message's key may */
+} Column;
+
+typedef struct MappingSpec
+{
+	const char *name; /* of the table or type, for errors */
+	const Column *columns;
+	int ncolumns;
+	const Options *options;
+	Warnings *warnings;
+
+	/*
+	 * The row is a transform's argument: a message that gives no column is not
+	 * bad, and a delete takes whatever fields its key has.
+	 */
+	bool is_argument;
+} MappingSpec;
+
+/* Arrays with an element for each column.  One that is not given is null. */
+typedef struct Cells
+{
+	Datum *values;
+	bool *nulls;
+	bool *given;
+} Cells;
 
 typedef struct Mapping Mapping;
 
-extern Mapping *mapping_create(const Target *target);
-extern void mapping_fill(Mapping *mapping, const Message *message, Datum *values, bool *nulls);
+extern Mapping *mapping_create(const MappingSpec *spec);
+extern void mapping_fill(Mapping *mapping, Change *change, Cells cells);
+extern void mapping_fill_key(Mapping *mapping, Change *change, Cells cells);
 extern const char *mapping_failed_column(const Mapping *mapping);
+extern bool mapping_keeps_value(const Mapping *mapping);
+extern Converter *mapping_converter(const Mapping *mapping, int column);
 
 #endif

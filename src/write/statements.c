@@ -27,12 +27,13 @@ typedef struct StatementWriter
 } StatementWriter;
 
 static void
-statement_stage(Writer *writer, TupleTableSlot *slot, int place, bool is_tombstone)
+statement_stage(Writer *writer, TupleTableSlot *slot, int place, Operation operation)
 {
 	StatementWriter *self = (StatementWriter *) writer;
 
 	slot->tts_values[self->ncolumns] = Int32GetDatum(place);
-	slot->tts_values[self->ncolumns + 1] = BoolGetDatum(self->upsert && is_tombstone);
+	slot->tts_values[self->ncolumns + 1] =
+		BoolGetDatum(self->upsert && operation == OPERATION_DELETE);
 	slot->tts_isnull[self->ncolumns] = slot->tts_isnull[self->ncolumns + 1] = false;
 	ExecStoreVirtualTuple(slot);
 	ExecMaterializeSlot(slot);
@@ -111,7 +112,7 @@ add_upsert(StatementWriter *self, const Target *target, const char *insert)
 		const Column *column = &target->columns[i];
 		char *name;
 
-		if (column->source <= FROM_DEFAULT)
+		if (column->name == NULL || column->generated)
 			continue;
 		name = pstrdup(quote_identifier(column->name));
 		if (column->in_row_key)
@@ -120,7 +121,7 @@ add_upsert(StatementWriter *self, const Target *target, const char *insert)
 			batch_key = lappend(batch_key, psprintf("c%d", i + 1));
 			appendStringInfo(&same_key, " AND t.%s = b.c%d", name, i + 1);
 		}
-		else if (!column->is_serial && !column->forbidden)
+		else if (!target->defaults[i].is_serial && !target->defaults[i].forbidden)
 			updates = lappend(updates, psprintf("%s = excluded.%s", name, name));
 	}
 
@@ -146,7 +147,8 @@ statement_writer(const Target *target)
 	self->upsert = target->upsert;
 	for (int i = 0; i < target->ncolumns; i++)
 	{
-		if (target->columns[i].source <= FROM_DEFAULT || target->columns[i].forbidden)
+		if (target->columns[i].name == NULL || target->columns[i].generated ||
+			target->defaults[i].forbidden)
 			continue;
 		columns = lappend(columns, pstrdup(quote_identifier(target->columns[i].name)));
 		values = lappend(values, psprintf("c%d", i + 1));

@@ -19,27 +19,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "util/jsonb.h"
-#include "util/words.h"
 #include "write/target.h"
-
-static ColumnSource
-source_by_name(const char *name)
-{
-	static const char *const parts[] = {
-		[FROM_TOPIC] = "kafka_topic",	  [FROM_PARTITION] = "kafka_partition",
-		[FROM_OFFSET] = "kafka_offset",	  [FROM_TIMESTAMP] = "kafka_timestamp",
-		[FROM_KEY] = "kafka_key",		  [FROM_VALUE] = "kafka_value",
-		[FROM_HEADERS] = "kafka_headers",
-	};
-
-	for (ColumnSource source = FROM_TOPIC; source <= FROM_HEADERS; source++)
-	{
-		if (strcmp(name, parts[source]) == 0)
-			return source;
-	}
-	return FROM_FIELD;
-}
 
 /* Decoding headers costs the fetcher as much as all else that it does with a message. */
 bool
@@ -76,97 +56,58 @@ runs_queries(Node *node, void *context)
 }
 
 static void
-prepare_column(Target *target, int index, const LoadSpec *spec, bool may_insert_all)
+prepare_column(Target *target, int index, bool may_insert_all)
 {
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(target->rel), index);
 	Column *column = &target->columns[index];
+	ColumnDefault *fallback = &target->defaults[index];
 	Node *expression;
 
-	if (attribute->attisdropped || attribute->attgenerated)
+	if (attribute->attisdropped)
 		return;
-	column->name = pstrdup(NameStr(attribute->attname));
-	column->source = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS
-						 ? FROM_DEFAULT
-						 : source_by_name(column->name);
-	column->converter =
-		converter_create(attribute->atttypid, attribute->atttypmod, spec->time_unit);
-	column->forbidden =
+	*column = (Column){.name = pstrdup(NameStr(attribute->attname)),
+					   .type = attribute->atttypid,
+					   .typmod = attribute->atttypmod,
+					   .generated = attribute->attgenerated ||
+									attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS};
+	if (attribute->attgenerated)
+		return;
+	fallback->forbidden =
 		!may_insert_all && pg_attribute_aclcheck(RelationGetRelid(target->rel), attribute->attnum,
 												 GetUserId(), ACL_INSERT) != ACLCHECK_OK;
 
 	/* A column that our INSERT leaves out gets its default from there. */
-	if (column->forbidden || (column->source == FROM_DEFAULT && !target->direct))
+	if (fallback->forbidden || (column->generated && !target->direct))
 		return;
 	expression = build_column_default(target->rel, attribute->attnum);
 	if (expression == NULL)
 		return;
 	expression = (Node *) expression_planner((Expr *) expression);
-	column->default_value = ExecInitExpr((Expr *) expression, NULL);
+	column->has_default = true;
+	fallback->expression = ExecInitExpr((Expr *) expression, NULL);
 	target->row_by_row |= runs_queries(expression, NULL);
 	expression = strip_implicit_coercions(expression);
-	column->is_serial =
+	fallback->is_serial =
 		IsA(expression, NextValueExpr) ||
 		(IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL);
-}
-
-/* By its exact name, or else as SQL would read the name without quotes. */
-static Column *
-find_column(const Target *target, const char *name)
-{
-	const char *const spellings[] = {name, folded(name)};
-	List *names = NIL;
-
-	for (size_t s = 0; s < lengthof(spellings); s++)
-	{
-		for (int i = 0; i < target->ncolumns; i++)
-		{
-			Column *column = &target->columns[i];
-
-			if (column->source <= FROM_DEFAULT)
-				continue;
-			if (strcmp(column->name, spellings[s]) == 0)
-				return column;
-			names = lappend(names, unconstify(char *, column->name));
-		}
-	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("option \"columns\" names \"%s\", which is not a writable column of %s", name,
-				   target->name),
-			errhint_nearest(name, names, "Its keys are columns, and its values are paths."));
-}
-
-static void
-apply_paths(Target *target, Jsonb *paths)
-{
-	ListCell *cell;
-
-	foreach(cell, members_of(&paths->root))
-	{
-		JsonbMember *member = lfirst(cell);
-		Column *column = find_column(target, member->name);
-		const char *fault = path_parse(value_text(&member->value), &column->path);
-
-		if (fault != NULL)
-			elog(ERROR, "stored path of column \"%s\" is invalid: %s", member->name, fault);
-		column->source = FROM_PATH;
-	}
 }
 
 static void
 mark_primary_key(Target *target)
 {
 	Bitmapset *key = RelationGetIndexAttrBitmap(target->rel, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+	int key_columns = 0;
 
 	for (int i = 0; i < target->ncolumns; i++)
 	{
 		Column *column = &target->columns[i];
 
 		column->in_row_key = bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, key);
-		target->key_columns += column->in_row_key;
-		if (column->in_row_key && column->source <= FROM_DEFAULT)
-			target->key_columns = -MaxAttrNumber;
+		key_columns += column->in_row_key;
+		if (column->in_row_key && column->generated)
+			key_columns = -MaxAttrNumber;
 	}
-	if (target->key_columns <= 0)
+	if (key_columns <= 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s has no primary key that messages can give", target->name),
 				errdetail("write_mode is upsert, which needs one that is neither generated nor "
@@ -212,7 +153,6 @@ target_open(const LoadSpec *spec)
 {
 	Target *target = palloc0(sizeof(Target));
 	bool may_insert_all;
-	bool counts_on_fields = false;
 
 	target->name = quote_qualified_identifier(spec->table->schemaname, spec->table->relname);
 	target->rel = open_table(spec->table, target->name);
@@ -226,28 +166,69 @@ target_open(const LoadSpec *spec)
 
 	target->ncolumns = RelationGetNumberOfAttributes(target->rel);
 	target->columns = palloc0(target->ncolumns * sizeof(Column));
+	target->defaults = palloc0(target->ncolumns * sizeof(ColumnDefault));
 	for (int i = 0; i < target->ncolumns; i++)
-		prepare_column(target, i, spec, may_insert_all);
-	if (spec->columns != NULL)
-		apply_paths(target, spec->columns);
+		prepare_column(target, i, may_insert_all);
 	if (spec->upsert)
 		mark_primary_key(target);
+
+	target->mapping = mapping_create(&(MappingSpec){target->name, target->columns, target->ncolumns,
+													&spec->options, spec->warnings});
+	target->econtext = CreateStandaloneExprContext();
+	return target;
+}
+
+static NullableDatum
+column_default(const Target *target, int index)
+{
+	const ColumnDefault *fallback = &target->defaults[index];
+	Converter *converter = mapping_converter(target->mapping, index);
+	NullableDatum result = {.isnull = true};
+
+	if (fallback->expression != NULL)
+		result.value = ExecEvalExpr(fallback->expression, target->econtext, &result.isnull);
+	else if (converter != NULL && !fallback->forbidden)
+		result = convert_ready(converter, (Datum) 0, true);
+	return result;
+}
+
+/* Makes a whole row, or in upsert mode the key of a delete.  Raises an error if the message is bad.
+ */
+void
+target_fill(Target *target, Change *change, Cells cells)
+{
+	bool only_key = target->upsert && change->operation == OPERATION_DELETE;
+
+	target->failed_column = NULL;
+	if (only_key)
+	{
+		memset(cells.nulls, true, target->ncolumns);
+		memset(cells.given, false, target->ncolumns);
+	}
+	(only_key ? mapping_fill_key : mapping_fill)(target->mapping, change, cells);
 
 	for (int i = 0; i < target->ncolumns; i++)
 	{
 		const Column *column = &target->columns[i];
-		bool in_value =
-			column->source == FROM_FIELD || (column->source == FROM_PATH && !column->path.from_key);
 
-		target->keeps_value |= column->source == FROM_VALUE;
-		target->wants_fields |= in_value;
-		target->looks_inside |=
-			in_value && (column->source == FROM_FIELD || column->path.nsteps > 0);
-		counts_on_fields |= in_value && (column->source == FROM_PATH ||
-										 (column->default_value == NULL && !column->in_row_key));
+		target->failed_column = column->name;
+		if (cells.given[i] && target->defaults[i].forbidden)
+			aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(target->rel),
+							   column->name);
+		if (column->in_row_key && !cells.given[i])
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("neither the value nor the key gives this column of the primary key"),
+					errhint("Say where it is with the option \"columns\"."));
+		if (column->in_row_key && cells.nulls[i])
+			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("this column of the primary key is null"));
+		if (!cells.given[i] && !only_key)
+		{
+			NullableDatum datum = column_default(target, i);
+
+			cells.values[i] = datum.value;
+			cells.nulls[i] = datum.isnull;
+		}
 	}
-
-	/* A table of raw values may well have a serial id and a load time beside them. */
-	target->needs_json = target->wants_fields && (counts_on_fields || !target->keeps_value);
-	return target;
+	target->failed_column = NULL;
 }

@@ -8,16 +8,15 @@
 #include "utils/jsonb.h"
 #include "utils/rel.h"
 
-#include "decode/path.h"
-#include "util/message.h"
-#include "write/convert.h"
+#include "write/mapping.h"
 
 typedef struct LoadSpec
 {
 	RangeVar *table;
-	Jsonb *columns; /* column name to path, or NULL */
+	const struct Job *job;
+	Options options;
+	Warnings *warnings;
 	bool upsert;
-	int64 time_unit; /* in microseconds, or 0 */
 
 	/* After a rejection, try no later message of the batch from the same partition. */
 	bool stop_at_rejection;
@@ -30,32 +29,13 @@ typedef struct LoadSpec
 	bool by_message;
 } LoadSpec;
 
-typedef enum ColumnSource
+/* What the writers must know of a column, besides what the mapping does. */
+typedef struct ColumnDefault
 {
-	FROM_NOWHERE, /* dropped or generated */
-	FROM_DEFAULT, /* GENERATED ALWAYS AS IDENTITY */
-	FROM_FIELD,
-	FROM_PATH,
-	FROM_TOPIC,
-	FROM_PARTITION,
-	FROM_OFFSET,
-	FROM_TIMESTAMP,
-	FROM_KEY,
-	FROM_VALUE,
-	FROM_HEADERS
-} ColumnSource;
-
-typedef struct Column
-{
-	const char *name;
-	ColumnSource source;
-	FieldPath path;
-	Converter *converter;
-	ExprState *default_value; /* or NULL */
-	bool is_serial;			  /* its default is a sequence's next value */
-	bool in_row_key;		  /* of the primary key, in upsert mode */
-	bool forbidden;			  /* the role may not insert into it */
-} Column;
+	ExprState *expression; /* or NULL */
+	bool is_serial;		   /* it is a sequence's next value */
+	bool forbidden;		   /* the role may not insert into the column */
+} ColumnDefault;
 
 typedef struct Target
 {
@@ -65,15 +45,15 @@ typedef struct Target
 	bool direct;	 /* bulk.c can do all that INSERT would */
 	bool row_by_row; /* a default must see the rows before its own */
 	Column *columns; /* one for each attribute */
+	ColumnDefault *defaults;
 	int ncolumns;
-	int key_columns;
-	bool keeps_value;  /* it has kafka_value */
-	bool wants_fields; /* a column comes from a field or a path */
-	bool looks_inside; /* and that path is not just the whole value */
-	bool needs_json;   /* a value that is not JSON is a bad message */
+	Mapping *mapping;
+	ExprContext *econtext;
+	const char *failed_column;
 } Target;
 
 extern Target *target_open(const LoadSpec *spec);
+extern void target_fill(Target *target, Change *change, Cells cells);
 extern bool table_wants_headers(Oid table);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct Writer
 	TupleDesc desc;
 
 	/* Completes and checks the values in an empty slot, and stores them as its row. */
-	void (*stage)(struct Writer *writer, TupleTableSlot *slot, int place, bool is_tombstone);
+	void (*stage)(struct Writer *writer, TupleTableSlot *slot, int place, Operation operation);
 
 	/* May be called again for some of the rows, if "may_fail" was set and it did. */
 	void (*write)(struct Writer *writer, TupleTableSlot **slots, int count, bool may_fail);

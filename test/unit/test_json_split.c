@@ -17,18 +17,19 @@ split(const char *text)
 {
 	int length = (int) strlen(text);
 	Text copy = {memcpy(host_alloc((size_t) length, 1), text, (size_t) length), length};
-	JsonMember items[CAPACITY];
-	JsonMembers members = {.items = items, .capacity = CAPACITY};
-	JsonSpan root;
-	SplitResult result = json_split(copy, &root, &members);
+	Member items[CAPACITY];
+	Members members = {.items = items, .capacity = CAPACITY};
+	Value root;
+	SplitResult result = json_split(copy, NULL, &root, &members);
 	char *shown = host_alloc((size_t) length + 32, 1);
 	int used = 0;
 
-	if (result != SPLIT_OK)
+	if (result > SPLIT_ESCAPED_NAMES)
 		return result == SPLIT_TOO_DEEP ? "too deep" : "invalid";
 	for (int i = 0; i < members.count && i < CAPACITY; i++)
-		used += sprintf(shown + used, "%.*s=%.*s|", items[i].name.length, items[i].name.data,
-						items[i].value.text.length, items[i].value.text.data);
+		used +=
+			sprintf(shown + used, "%.*s=%.*s|", items[i].name.length, items[i].name.data,
+					json_as_written(&items[i].value).length, json_as_written(&items[i].value).data);
 	if (members.count > CAPACITY)
 		sprintf(shown + used, "of %d", members.count);
 	return shown;

@@ -113,10 +113,10 @@ is_beyond_syntax(const json_error_t *error)
 static void
 check_json(Text text)
 {
-	JsonMember items[8];
-	JsonMembers members = {.items = items, .capacity = 8};
-	JsonSpan root;
-	bool valid = json_split(text, &root, &members) == SPLIT_OK;
+	Member items[8];
+	Members members = {.items = items, .capacity = 8};
+	Value root;
+	bool valid = json_split(text, NULL, &root, &members) <= SPLIT_ESCAPED_NAMES;
 	json_error_t error;
 	json_t *whole;
 
@@ -130,7 +130,7 @@ check_json(Text text)
 	assert(!json_is_array(whole) || json_array_size(whole) == (size_t) members.count);
 	for (int i = 0; whole != NULL && i < members.count && i < members.capacity; i++)
 	{
-		json_t *member = jansson_parse(items[i].value.text, &error);
+		json_t *member = jansson_parse(json_as_written(&items[i].value), &error);
 
 		assert(member != NULL);
 		assert(json_is_object(whole) || json_equal(member, json_array_get(whole, (size_t) i)));

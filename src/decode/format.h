@@ -1,0 +1,54 @@
+/*
+ * format.h
+ *	  What a format must do, and what can be done with the values of any.
+ *
+ * Errors that are raised here say what is wrong with a message.
+ */
+#ifndef KS_DECODE_FORMAT_H
+#define KS_DECODE_FORMAT_H
+
+#include "decode/value.h"
+#include "util/message.h"
+
+#define UNIX_TIME_ZERO ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+typedef struct Format
+{
+	/* What a key or value seems to hold: VALUE_BYTES if it may well be plain text.  Never fails. */
+	ValueKind (*glance)(const bytea *bytes);
+
+	/* Checks a whole key or value, and finds its members in the same pass. */
+	Value (*decode)(const bytea *bytes, Members *members);
+
+	/* The members of a container. */
+	void (*open)(const Value *container, Members *members);
+
+	/* The "text" of a scalar that is encoded. */
+	Text (*text)(const Value *scalar);
+
+	/* Any value as JSON. */
+	Text (*json)(const Value *value);
+} Format;
+
+extern Text value_as_text(const Value *value);
+extern Text value_as_json(const Value *value);
+extern void members_reserve(Members *members, int count);
+extern Text text_from_utf8(Text bytes);
+
+static inline Text
+text_of_bytea(const bytea *bytes)
+{
+	return (Text){VARDATA(bytes), part_length(bytes)};
+}
+
+static inline char *
+text_cstring(Text text)
+{
+	char *result = palloc(text.length + 1);
+
+	memcpy(result, text.data, text.length);
+	result[text.length] = '\0';
+	return result;
+}
+
+#endif

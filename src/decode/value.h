@@ -1,0 +1,89 @@
+/*
+ * value.h
+ *	  The typed values that a format finds in a message.
+ *
+ * A value points into its message.  A container, and text that is still
+ * encoded, are opened by their format only when a column wants them, so a field
+ * without a column costs no more than stepping over it.
+ *
+ * The parsers that need no PostgreSQL include this too.
+ */
+#ifndef KS_DECODE_VALUE_H
+#define KS_DECODE_VALUE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Text that is not ended by a NUL. */
+typedef struct Text
+{
+	const char *data;
+	int length;
+} Text;
+
+/* Each kind names the member of Value that holds it. */
+typedef enum ValueKind
+{
+	VALUE_ABSENT,
+	VALUE_NULL,
+	VALUE_BOOLEAN, /* integer: 0 or 1 */
+	VALUE_INTEGER, /* integer */
+	VALUE_FLOAT,   /* real */
+	VALUE_DATE,	   /* integer: days since 1970 */
+	VALUE_INSTANT, /* integer: a TimestampTz */
+	VALUE_DECIMAL, /* text: an exact number, spelt as in JSON */
+	VALUE_TEXT,	   /* text, in the database's encoding */
+	VALUE_BYTES,   /* text */
+	VALUE_LIST,	   /* this and the next two are always encoded */
+	VALUE_RECORD,
+	VALUE_MAP
+} ValueKind;
+
+typedef struct Value
+{
+	ValueKind kind;
+	bool encoded; /* "text" is as the message has it, and only the format can read it */
+	union
+	{
+		int64_t integer;
+		double real;
+		const void *schema; /* the format's own, for what is encoded */
+	};
+	Text text;
+	const struct Format *format; /* NULL for a value that is no format's */
+} Value;
+
+typedef struct Member
+{
+	Text name; /* empty in a list */
+	Value value;
+} Member;
+
+/* What a container holds.  Start with all zero; the array is used again for each container. */
+typedef struct Members
+{
+	Member *items;
+	int count;
+	int capacity;
+} Members;
+
+static inline bool
+text_equal(Text a, Text b)
+{
+	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+static inline Text
+text_of(const char *string)
+{
+	return (Text){string, (int) strlen(string)};
+}
+
+static inline bool
+value_has_fields(const Value *value)
+{
+	return value->kind == VALUE_RECORD || value->kind == VALUE_MAP;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * changes.c
+ *	  Sets up the decoding of a topic's messages, by its options.
+ */
+#include "postgres.h"
+
+#include "read/changes.h"
+
+/* The result lives in the current memory context. */
+Change *
+changes_open(const Job *job, const Options *options)
+{
+	return change_create();
+}

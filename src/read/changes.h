@@ -1,0 +1,13 @@
+/*
+ * changes.h
+ *	  Sets up the decoding of a topic's messages, by its options.
+ */
+#ifndef KS_READ_CHANGES_H
+#define KS_READ_CHANGES_H
+
+#include "decode/change.h"
+#include "store/jobs.h"
+
+extern Change *changes_open(const Job *job, const Options *options);
+
+#endif
