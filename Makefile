@@ -4,7 +4,8 @@ TOP := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 MODULE_big = kafka_source
 OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*/*.c)))
-DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+OLD_VERSIONS := $(notdir $(wildcard $(TOP)/sql/updates/*.*.*))
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql $(OLD_VERSIONS:%=$(EXTENSION)--%--$(EXTVERSION).sql)
 REGRESS := $(sort $(basename $(notdir $(wildcard $(TOP)/sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
@@ -40,7 +41,13 @@ $(sort $(dir $(OBJS))):
 	@mkdir -p $@
 endif
 
-$(DATA_built): $(sort $(wildcard $(TOP)/sql/install/*.sql))
+$(EXTENSION)--$(EXTVERSION).sql: $(sort $(wildcard $(TOP)/sql/install/*.sql))
 	cat $^ > $@
+
+# An update defines every function anew, between two hand-written parts (docs/development.md).
+$(EXTENSION)--%--$(EXTVERSION).sql: $(TOP)/sql/updates/begin.sql $(TOP)/sql/updates/%/before.sql \
+		$(sort $(wildcard $(TOP)/sql/install/[3-7]*.sql)) \
+		$(TOP)/sql/updates/%/after.sql $(TOP)/sql/updates/end.sql
+	sed -E 's/^CREATE (FUNCTION|PROCEDURE) /CREATE OR REPLACE \1 /' $^ > $@
 
 -include $(TOP)/test/dev.mk

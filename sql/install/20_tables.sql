@@ -111,7 +111,3 @@ SELECT pg_extension_config_dump('kafka_source.runs_run_id_seq', '');
 SELECT pg_extension_config_dump('kafka_source.dead_letters', '');
 SELECT pg_extension_config_dump('kafka_source.dead_letters_id_seq', '');
 
-CREATE FUNCTION kafka_source.moving_average(average float8, sample float8) RETURNS float8
-    LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'ks_moving_average';
-COMMENT ON FUNCTION kafka_source.moving_average IS 'how the estimators learn from one more load';
-

@@ -18,3 +18,7 @@ CREATE FUNCTION kafka_source.check_server(server text)
 COMMENT ON FUNCTION kafka_source.check_server IS
     'tests a connection step by step, and says why it fails';
 
+CREATE FUNCTION kafka_source.validator(options text[], catalog oid) RETURNS void
+    LANGUAGE c STRICT STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'ks_validator';
+COMMENT ON FUNCTION kafka_source.validator IS 'checks the options of a server or a user mapping';
+

@@ -40,3 +40,7 @@ CREATE FUNCTION kafka_source.take(job text, max_messages bigint DEFAULT NULL)
 COMMENT ON FUNCTION kafka_source.take IS
     'plans and advances the whole plan, whichever rows the query keeps';
 
+CREATE FUNCTION kafka_source.moving_average(average float8, sample float8) RETURNS float8
+    LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'ks_moving_average';
+COMMENT ON FUNCTION kafka_source.moving_average IS 'how the estimators learn from one more load';
+

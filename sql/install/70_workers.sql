@@ -44,8 +44,3 @@ CREATE FUNCTION kafka_source.unschedule_on_drop() RETURNS event_trigger
 COMMENT ON FUNCTION kafka_source.unschedule_on_drop IS
     'removes all pg_cron entries when the extension is dropped';
 
-CREATE EVENT TRIGGER kafka_source_unschedule ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
-    EXECUTE FUNCTION kafka_source.unschedule_on_drop();
-COMMENT ON EVENT TRIGGER kafka_source_unschedule IS
-    'keeps pg_cron from calling an extension that was dropped';
-

@@ -15,22 +15,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION kafka_source.grant_access(role text) RETURNS void
-    LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
-        RAISE 'role "%" does not exist', role
-            USING ERRCODE = 'undefined_object', HINT = 'Give its name as pg_roles shows it.';
-    END IF;
-    EXECUTE format('GRANT USAGE ON SCHEMA kafka_source TO %1$I;'
-                   'GRANT SELECT ON ALL TABLES IN SCHEMA kafka_source TO %1$I;'
-                   'GRANT EXECUTE ON ALL ROUTINES IN SCHEMA kafka_source TO %1$I;'
-                   'REVOKE EXECUTE ON FUNCTION kafka_source.grant_access FROM %1$I', role);
-END
-$$;
-COMMENT ON FUNCTION kafka_source.grant_access IS
-    'lets a role make and use jobs of its own; it also needs USAGE on a server';
-
 REVOKE ALL ON ALL ROUTINES IN SCHEMA kafka_source FROM PUBLIC;
 GRANT USAGE ON SCHEMA kafka_source TO pg_monitor;
 GRANT EXECUTE ON FUNCTION kafka_source.status TO pg_monitor;

@@ -1,0 +1,10 @@
+-- The objects through which PostgreSQL calls our functions.
+
+CREATE FOREIGN DATA WRAPPER kafka_source VALIDATOR kafka_source.validator;
+COMMENT ON FOREIGN DATA WRAPPER kafka_source IS 'each server is a Kafka cluster';
+
+CREATE EVENT TRIGGER kafka_source_unschedule ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
+    EXECUTE FUNCTION kafka_source.unschedule_on_drop();
+COMMENT ON EVENT TRIGGER kafka_source_unschedule IS
+    'keeps pg_cron from calling an extension that was dropped';
+

@@ -1,0 +1,2 @@
+-- Changes to types and tables since 0.1.0.
+
