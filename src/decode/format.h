@@ -28,6 +28,15 @@ typedef struct Format
 
 	/* Any value as JSON. */
 	Text (*json)(const Value *value);
+
+	/* Optional.  As decode, but gives an absent value for bytes that are not in this format. */
+	Value (*try_decode)(const bytea *bytes, Members *members);
+
+	/* Optional.  The full name of a record's schema, as text; or an absent value. */
+	Value (*schema_name)(const Value *record);
+
+	/* A message is decoded as a list of lines, and each is loaded as if it were the value. */
+	bool has_lines;
 } Format;
 
 extern Text value_as_text(const Value *value);

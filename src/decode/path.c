@@ -14,16 +14,29 @@
 #define MAX_INDEX_DIGITS 9
 #define NOT_IN_BARE_NAMES ".[]\"'*?() \t\r\n"
 
-/* Steps over a word that is the whole of a path's first step. */
+/* Steps over a root, if one is the whole of the path's first step. */
 static bool
-skip_root(const char **cursor, const char *root)
+read_root(const char **cursor, PathRoot *root)
 {
-	size_t length = strlen(root);
+	static const struct
+	{
+		const char *word;
+		PathRoot root;
+	} roots[] = {{"$", ROOT_VALUE},			{"value", ROOT_VALUE}, {"$value", ROOT_VALUE},
+				 {"key", ROOT_KEY},			{"$key", ROOT_KEY},	   {"$row", ROOT_ROW},
+				 {"$headers", ROOT_HEADERS}};
+	size_t length = strcspn(*cursor, ".[");
 
-	if (strncmp(*cursor, root, length) != 0 || strchr(".[", (*cursor)[length]) == NULL)
-		return false;
-	*cursor += length;
-	return true;
+	for (size_t i = 0; i < sizeof(roots) / sizeof(*roots); i++)
+	{
+		if (strlen(roots[i].word) == length && memcmp(*cursor, roots[i].word, length) == 0)
+		{
+			*root = roots[i].root;
+			*cursor += length;
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Reads a name, bare or in either kind of quotes, in which a backslash escapes. */
@@ -81,7 +94,7 @@ read_subscript(const char **cursor, char **names, PathStep *step)
 	return *(*cursor)++ == ']' ? NULL : "a bracket is not closed";
 }
 
-/* Returns what is wrong with the text, or NULL. */
+/* Returns what is wrong with the text, or NULL.  The text must last as long as the path. */
 const char *
 path_parse(const char *text, FieldPath *path)
 {
@@ -89,10 +102,8 @@ path_parse(const char *text, FieldPath *path)
 	char *names = host_alloc(length + 1, 1);
 	const char *fault = NULL;
 
-	*path = (FieldPath){.steps = host_alloc(length + 1, sizeof(PathStep))};
-	path->from_key = skip_root(&text, "key") || skip_root(&text, "$key");
-	if (!path->from_key && !skip_root(&text, "$") && !skip_root(&text, "value") &&
-		!skip_root(&text, "$value") && *text != '[')
+	*path = (FieldPath){.text = text, .steps = host_alloc(length + 1, sizeof(PathStep))};
+	if (!read_root(&text, &path->root) && *text != '[')
 		fault = read_name(&text, &names, &path->steps[path->nsteps++]);
 
 	while (fault == NULL && *text != '\0')
@@ -106,5 +117,9 @@ path_parse(const char *text, FieldPath *path)
 		else
 			fault = "a name with spaces or punctuation must be quoted";
 	}
+	if (fault == NULL && path->root == ROOT_HEADERS && path->steps[0].name == NULL)
+		return "the name of a header must follow $headers";
+	if (strcmp(path->text, "$schema") == 0)
+		path->root = ROOT_SCHEMA;
 	return fault;
 }

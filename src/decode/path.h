@@ -13,10 +13,20 @@ typedef struct PathStep
 	int index;
 } PathStep;
 
+typedef enum PathRoot
+{
+	ROOT_VALUE,
+	ROOT_KEY,
+	ROOT_ROW,	  /* an element of the array that the option "rows" names */
+	ROOT_HEADERS, /* the first step is a header's name */
+	ROOT_SCHEMA	  /* the name of the value's schema; the one step is the field "$schema" */
+} PathRoot;
+
 typedef struct FieldPath
 {
-	bool from_key;
-	PathStep *steps; /* none for the whole key or value */
+	const char *text; /* as it was written */
+	PathRoot root;
+	PathStep *steps; /* none for the whole of the root */
 	int nsteps;
 } FieldPath;
 

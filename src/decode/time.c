@@ -116,6 +116,26 @@ respelled_time(const char *time)
 	return copy;
 }
 
+/*
+ * A zone of the tz database, or an offset that counts east, as in +05:30 and
+ * UTC-8.  NULL for anything else, such as the rules of POSIX, which count west.
+ */
+pg_tz *
+time_zone_named(const char *name)
+{
+	const char *lower = folded(name);
+	int minutes;
+	pg_tz *zone;
+
+	if (zone_offset_parse(lower, &minutes))
+		return pg_tzset_offset(-(long) minutes * SECS_PER_MINUTE);
+	if (strpbrk(lower, DIGITS) != NULL && strncmp(lower, "etc/gmt", strlen("etc/gmt")) != 0 &&
+		!words_contain(list_make4("est5edt", "cst6cdt", "mst7mdt", "pst8pdt"), lower))
+		return NULL;
+	zone = pg_tzset(lower);
+	return zone != NULL && pg_tz_acceptable(zone) ? zone : NULL;
+}
+
 static void
 read_time(void *arg)
 {

@@ -6,6 +6,7 @@
  */
 #include "decode/time_spelling.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -131,4 +132,27 @@ is_time_of_day(const char *lower, bool allow_zone)
 	rest += strspn(rest, " ");
 	return *rest == '\0' || strcmp(rest, "z") == 0 || strcmp(rest, "am") == 0 ||
 		   strcmp(rest, "pm") == 0;
+}
+
+/* Reads z, +1, -0800 or +05:30, perhaps after utc or gmt, as minutes east of Greenwich. */
+bool
+zone_offset_parse(const char *lower, int *minutes)
+{
+	const char *sign =
+		lower + (strncmp(lower, "utc", 3) == 0 || strncmp(lower, "gmt", 3) == 0 ? 3 : 0);
+	size_t digits;
+	char *rest;
+	long hhmm;
+
+	*minutes = 0;
+	if (*sign != '+' && *sign != '-')
+		return strcmp(lower, "z") == 0;
+	digits = strspn(sign + 1, DIGITS);
+	if (digits == 0 || digits > 4)
+		return false;
+	hhmm = strtol(sign + 1, &rest, 10) * (digits <= 2 ? 100 : 1);
+	if (digits <= 2 && *rest == ':' && strspn(rest + 1, DIGITS) == 2)
+		hhmm += strtol(rest + 1, &rest, 10);
+	*minutes = (int) (hhmm / 100 * 60 + hhmm % 100) * (*sign == '-' ? -1 : 1);
+	return *rest == '\0' && hhmm / 100 <= 15 && hhmm % 100 <= 59;
 }

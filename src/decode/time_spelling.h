@@ -12,5 +12,6 @@ extern bool time_respell(char *time, bool is_utf8);
 /* These take text that is trimmed and in lower case. */
 extern bool is_unambiguous_date(const char *lower);
 extern bool is_time_of_day(const char *lower, bool allow_zone);
+extern bool zone_offset_parse(const char *lower, int *minutes);
 
 #endif

@@ -27,15 +27,20 @@ typedef enum ValueKind
 {
 	VALUE_ABSENT,
 	VALUE_NULL,
-	VALUE_BOOLEAN, /* integer: 0 or 1 */
-	VALUE_INTEGER, /* integer */
-	VALUE_FLOAT,   /* real */
-	VALUE_DATE,	   /* integer: days since 1970 */
-	VALUE_INSTANT, /* integer: a TimestampTz */
-	VALUE_DECIMAL, /* text: an exact number, spelt as in JSON */
-	VALUE_TEXT,	   /* text, in the database's encoding */
-	VALUE_BYTES,   /* text */
-	VALUE_LIST,	   /* this and the next two are always encoded */
+	VALUE_BOOLEAN,	/* integer: 0 or 1 */
+	VALUE_INTEGER,	/* integer */
+	VALUE_FLOAT,	/* real */
+	VALUE_FLOAT4,	/* real, which was a float of four bytes and has only its digits */
+	VALUE_DATE,		/* integer: days since 1970 */
+	VALUE_INSTANT,	/* integer: a TimestampTz */
+	VALUE_LOCAL,	/* integer: a Timestamp, which names no zone */
+	VALUE_TIME,		/* integer: microseconds since midnight */
+	VALUE_DURATION, /* integer: microseconds */
+	VALUE_DECIMAL,	/* text: an exact number, spelt as in JSON */
+	VALUE_TEXT,		/* text, in the database's encoding */
+	VALUE_ENUM,		/* text, the name; and integer, its number */
+	VALUE_BYTES,	/* text */
+	VALUE_LIST,		/* this and the next two are always encoded */
 	VALUE_RECORD,
 	VALUE_MAP
 } ValueKind;
@@ -66,6 +71,13 @@ typedef struct Members
 	Member *items;
 	int count;
 	int capacity;
+
+	/*
+	 * Set by a format with schemas, and otherwise 0.  All records with the same
+	 * layout have the same names in the same places, some perhaps with absent
+	 * values, so places are bound to columns once.  No number is used twice.
+	 */
+	uint64_t layout;
 } Members;
 
 static inline bool

@@ -11,8 +11,8 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
-#include "decode/path.h"
 #include "decode/time.h"
+#include "store/column_options.h"
 #include "store/names.h"
 #include "store/option_input.h"
 #include "util/attempt.h"
@@ -105,26 +105,12 @@ topics_input(const OptionSpec *spec, JsonbValue *value)
 }
 
 static JsonbValue
-paths_input(const OptionSpec *spec, JsonbValue *value)
+time_zone_input(const OptionSpec *spec, const char *word)
 {
-	List *columns = members_of(value->val.binary.data);
-	ListCell *cell;
-
-	foreach(cell, columns)
-	{
-		JsonbMember *column = lfirst(cell);
-		char *text = trimmed(value_text(&column->value));
-		FieldPath path;
-		const char *fault =
-			column->value.type == jbvString ? path_parse(text, &path) : "it is not a string";
-
-		if (fault != NULL)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("invalid path \"%s\" for column \"%s\": %s", text, column->name, fault),
-					errhint("Paths look like $.user.id, $.items[0].\"unit price\" or key.id."));
-		column->value = string_value(text);
-	}
-	return nested_value(container_of(columns, true));
+	if (time_zone_named(word) == NULL)
+		option_refuse(spec, word,
+					  "It takes a name such as Europe/Berlin, or an offset such as +05:30.");
+	return string_value(word);
 }
 
 static JsonbValue
@@ -176,7 +162,11 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 		case OPTION_TOPICS:
 			return topics_input(spec, value);
 		case OPTION_PATHS:
-			return paths_input(spec, value);
+			return column_options_input(value);
+		case OPTION_PATH:
+			return rows_option_input(spec, word);
+		case OPTION_TIME_ZONE:
+			return time_zone_input(spec, word);
 		case OPTION_TABLE:
 			return string_value(qualify_table(word));
 		case OPTION_QUALIFIER:

@@ -11,6 +11,7 @@
 
 #include "core/decide.h"
 #include "core/pack.h"
+#include "decode/epoch.h"
 #include "util/topics.h"
 
 #define NO_LIMIT PG_INT64_MAX
@@ -37,14 +38,6 @@ typedef enum BadMessagePolicy
 	BAD_MESSAGE_DEAD_LETTER
 } BadMessagePolicy;
 
-typedef enum TimeUnit
-{
-	TIME_UNIT_NONE,
-	TIME_UNIT_SECONDS,
-	TIME_UNIT_MILLISECONDS,
-	TIME_UNIT_MICROSECONDS
-} TimeUnit;
-
 /* A pointer is NULL where an option is not set. */
 typedef struct Options
 {
@@ -69,6 +62,9 @@ typedef struct Options
 	int64 commit_messages;
 	const char *commit_group;
 	const char *keep_history;
+	const char *rows;
+	const char *time_zone;
+	bool empty_is_null;
 } Options;
 
 typedef enum OptionType
@@ -83,6 +79,8 @@ typedef enum OptionType
 	OPTION_TOPICS,
 	OPTION_OBJECT,
 	OPTION_PATHS,
+	OPTION_PATH,
+	OPTION_TIME_ZONE,
 	OPTION_TABLE,
 	OPTION_QUALIFIER,
 	OPTION_HANDLER,

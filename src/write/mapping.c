@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "parser/scansup.h"
+
 #include "decode/json.h"
+#include "store/column_options.h"
 #include "util/jsonb.h"
 #include "util/words.h"
 #include "write/mapping.h"
@@ -67,45 +70,80 @@ origin_by_name(const char *name)
 	return FROM_FIELD;
 }
 
-/* By its exact name, or else as SQL would read the name without quotes. */
-static Source *
-find_source(const Mapping *mapping, const char *name)
+/* The writable column that an entry names exactly, or else as SQL would read the name; or -1. */
+static int
+column_named(const MappingSpec *spec, const char *name)
 {
-	const char *const spellings[] = {name, folded(name)};
-	List *names = NIL;
+	char *const spellings[] = {pstrdup(name), folded(name)};
 
 	for (size_t s = 0; s < lengthof(spellings); s++)
 	{
-		for (int i = 0; i < mapping->spec.ncolumns; i++)
+		truncate_identifier(spellings[s], (int) strlen(spellings[s]), false);
+		for (int i = 0; i < spec->ncolumns; i++)
 		{
-			const char *column = mapping->spec.columns[i].name;
+			const Column *column = &spec->columns[i];
 
-			if (mapping->sources[i].origin == FROM_NOWHERE)
-				continue;
-			if (strcmp(column, spellings[s]) == 0)
-				return &mapping->sources[i];
-			names = lappend(names, unconstify(char *, column));
+			if (column->name != NULL && !column->generated &&
+				strcmp(column->name, spellings[s]) == 0)
+				return i;
 		}
 	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("option \"columns\" names \"%s\", which is not a writable column of %s", name,
-				   mapping->spec.name),
-			errhint_nearest(name, names, "Its keys are columns, and its values are paths."));
+	return -1;
 }
 
-static void
-apply_paths(Mapping *mapping, Jsonb *paths)
+/*
+ * The first entry of the option "columns" that names no writable column, or
+ * NULL.  Of the spec it needs the options, and each column's name and "generated".
+ */
+const char *
+mapping_unknown_column(const MappingSpec *spec)
 {
 	ListCell *cell;
 
-	foreach(cell, members_of(&paths->root))
+	foreach(cell, column_options(spec->options))
 	{
-		JsonbMember *member = lfirst(cell);
-		Source *source = find_source(mapping, member->name);
-		const char *fault = path_parse(value_text(&member->value), &source->path);
+		const ColumnOption *entry = lfirst(cell);
 
-		if (fault != NULL)
-			elog(ERROR, "stored path of column \"%s\" is invalid: %s", member->name, fault);
+		if (column_named(spec, entry->name) < 0)
+			return entry->name;
+	}
+	return NULL;
+}
+
+/* Raises the error for such an entry, if there is one.  It needs the spec's name too. */
+void
+mapping_check_columns(const MappingSpec *spec)
+{
+	const char *unknown = mapping_unknown_column(spec);
+	List *names = NIL;
+
+	if (unknown == NULL)
+		return;
+	for (int i = 0; i < spec->ncolumns; i++)
+	{
+		if (spec->columns[i].name != NULL && !spec->columns[i].generated)
+			names = lappend(names, unconstify(char *, spec->columns[i].name));
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("option \"columns\" names \"%s\", which is not a writable column of %s", unknown,
+				   spec->name),
+			errhint_nearest(unknown, names, "Its keys are columns, and its values are paths."));
+}
+
+static void
+apply_column_options(Mapping *mapping)
+{
+	ListCell *cell;
+
+	mapping_check_columns(&mapping->spec);
+	foreach(cell, column_options(mapping->spec.options))
+	{
+		const ColumnOption *entry = lfirst(cell);
+		Source *source = &mapping->sources[column_named(&mapping->spec, entry->name)];
+
+		if (entry->path.text == NULL)
+			continue;
+		source->path = entry->path;
 		source->origin = FROM_PATH;
 	}
 }
@@ -122,7 +160,7 @@ survey_sources(Mapping *mapping)
 		const Column *column = &mapping->spec.columns[i];
 		const Source *source = &mapping->sources[i];
 		bool by_name = source->origin == FROM_FIELD;
-		bool in_value = by_name || (source->origin == FROM_PATH && !source->path.from_key);
+		bool in_value = by_name || (source->origin == FROM_PATH && source->path.root != ROOT_KEY);
 
 		names[i] = by_name ? column->name : NULL;
 		mapping->key_columns += column->in_row_key;
@@ -145,7 +183,8 @@ mapping_create(const MappingSpec *spec)
 	static const int64 time_units[] = {[TIME_UNIT_NONE] = 0,
 									   [TIME_UNIT_SECONDS] = USECS_PER_SEC,
 									   [TIME_UNIT_MILLISECONDS] = 1000,
-									   [TIME_UNIT_MICROSECONDS] = 1};
+									   [TIME_UNIT_MICROSECONDS] = 1,
+									   [TIME_UNIT_NANOSECONDS] = 0};
 	Mapping *mapping = palloc0(sizeof(Mapping));
 
 	mapping->spec = *spec;
@@ -160,8 +199,7 @@ mapping_create(const MappingSpec *spec)
 		mapping->sources[i].converter =
 			converter_create(column->type, column->typmod, time_units[spec->options->time_unit]);
 	}
-	if (spec->options->columns != NULL)
-		apply_paths(mapping, spec->options->columns);
+	apply_column_options(mapping);
 	survey_sources(mapping);
 	return mapping;
 }
@@ -307,7 +345,7 @@ fill_cell(Mapping *mapping, Change *change, int index, Cells cells)
 	mapping->column = column->name;
 	if (given)
 		datum = convert_part(source, change->message);
-	else if (source->path.from_key)
+	else if (source->path.root == ROOT_KEY)
 		given = change->key.bytes != NULL && find_in(&change->key, NULL, source, index, &datum);
 	else if (source->origin != FROM_NOWHERE)
 	{
@@ -401,4 +439,14 @@ Converter *
 mapping_converter(const Mapping *mapping, int column)
 {
 	return mapping->sources[column].converter;
+}
+
+/* Whether a column comes from a header or from the message's time, which a tombstone has too. */
+bool
+mapping_is_outside_value(const Mapping *mapping, int column)
+{
+	const Source *source = &mapping->sources[column];
+
+	return source->origin == FROM_TIMESTAMP ||
+		   (source->origin == FROM_PATH && source->path.root == ROOT_HEADERS);
 }

@@ -48,11 +48,14 @@ typedef struct Cells
 
 typedef struct Mapping Mapping;
 
+extern const char *mapping_unknown_column(const MappingSpec *spec);
+extern void mapping_check_columns(const MappingSpec *spec);
 extern Mapping *mapping_create(const MappingSpec *spec);
 extern void mapping_fill(Mapping *mapping, Change *change, Cells cells);
 extern void mapping_fill_key(Mapping *mapping, Change *change, Cells cells);
 extern const char *mapping_failed_column(const Mapping *mapping);
 extern bool mapping_keeps_value(const Mapping *mapping);
+extern bool mapping_is_outside_value(const Mapping *mapping, int column);
 extern Converter *mapping_converter(const Mapping *mapping, int column);
 
 #endif

@@ -8,10 +8,11 @@
 
 #include "decode/path.h"
 
-/* A path as "key" or "value", then <name> or #index for each step; or else its fault. */
+/* A path as its root, then <name> or #index for each step; or else its fault. */
 static const char *
 parsed(const char *text)
 {
+	static const char *const roots[] = {"value", "key", "row", "headers", "schema"};
 	FieldPath path;
 	const char *fault = path_parse(text, &path);
 	char *result = host_alloc(200, 1);
@@ -19,7 +20,7 @@ parsed(const char *text)
 
 	if (fault != NULL)
 		return fault;
-	length = sprintf(result, "%s", path.from_key ? "key" : "value");
+	length = sprintf(result, "%s", roots[path.root]);
 	for (int i = 0; i < path.nsteps; i++)
 	{
 		if (path.steps[i].name != NULL)
@@ -57,6 +58,18 @@ TEST(a_path_without_a_root_is_in_the_value)
 	assert_string_equal(parsed("\"key\""), "value<key>");
 }
 
+TEST(a_path_may_start_at_the_row_a_header_or_the_schema)
+{
+	assert_string_equal(parsed("$row"), "row");
+	assert_string_equal(parsed("$row.sku"), "row<sku>");
+	assert_string_equal(parsed("row.sku"), "value<row><sku>");
+	assert_string_equal(parsed("$headers.trace-id"), "headers<trace-id>");
+	assert_string_equal(parsed("$headers"), "the name of a header must follow $headers");
+	assert_string_equal(parsed("$headers[0]"), "the name of a header must follow $headers");
+	assert_string_equal(parsed("$schema"), "schema<$schema>");
+	assert_string_equal(parsed("$.$schema"), "value<$schema>");
+}
+
 TEST(quotes_allow_any_name)
 {
 	assert_string_equal(parsed("$.\"unit price\""), "value<unit price>");
@@ -88,8 +101,11 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		CASE(a_root_alone_is_the_whole_key_or_value), CASE(steps_are_names_and_indexes),
-		CASE(a_path_without_a_root_is_in_the_value),  CASE(quotes_allow_any_name),
+		CASE(a_root_alone_is_the_whole_key_or_value),
+		CASE(steps_are_names_and_indexes),
+		CASE(a_path_without_a_root_is_in_the_value),
+		CASE(quotes_allow_any_name),
+		CASE(a_path_may_start_at_the_row_a_header_or_the_schema),
 		CASE(a_broken_path_says_what_is_wrong),
 	};
 

@@ -62,8 +62,9 @@ check_spelling(const char *bytes, size_t length)
 static char *
 spell_path(const FieldPath *path, size_t length)
 {
+	static const char *const roots[] = {"value", "key", "$row", "$headers", "value"};
 	char *spelling = host_alloc(length + 2, sizeof("['\\x']"));
-	char *end = stpcpy(spelling, path->from_key ? "key" : "value");
+	char *end = stpcpy(spelling, roots[path->root]);
 
 	for (int i = 0; i < path->nsteps; i++)
 	{

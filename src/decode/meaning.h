@@ -1,0 +1,34 @@
+/*
+ * meaning.h
+ *	  What a number or a string stands for: the "as" of the option "columns".
+ */
+#ifndef KS_DECODE_MEANING_H
+#define KS_DECODE_MEANING_H
+
+#include "nodes/pg_list.h"
+
+#include "decode/epoch.h"
+#include "decode/format.h"
+
+typedef enum MeaningKind
+{
+	MEANS_ITSELF,
+	MEANS_EPOCH,
+	MEANS_BASE64,
+	MEANS_HEX,
+	MEANS_JSON,
+	MEANS_DECIMAL
+} MeaningKind;
+
+typedef struct Meaning
+{
+	MeaningKind kind;
+	TimeUnit unit; /* of an epoch */
+	int scale;	   /* of a decimal */
+} Meaning;
+
+extern bool meaning_parse(const char *word, Meaning *meaning);
+extern char *meaning_name(Meaning meaning);
+extern List *meaning_names(void);
+
+#endif
