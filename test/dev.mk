@@ -14,7 +14,7 @@ PAIRS = 14+system 18+newest
 REGRESS_PAIRS = 15+system 16+system 17+newest
 endif
 
-.PHONY: test test-regress test-sanitize test-matrix test-package test-spark
+.PHONY: test test-regress test-sanitize test-cassert test-matrix test-package test-spark
 .PHONY: chaos bench demo psql lint dist deb
 
 test:
@@ -28,6 +28,10 @@ test-regress:
 test-sanitize:
 	@$(DEV_PROVIDE) cron kafka
 	@SANITIZE=1 $(DEV_SUITES) cluster
+
+test-cassert:
+	@$(DEV_PROVIDE) kafka
+	@$(DEV_SUITES) regress@cassert cluster@cassert
 
 test-matrix:
 	@$(DEV_PROVIDE) $(if $(PAIRS),cron kafka)

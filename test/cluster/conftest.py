@@ -22,7 +22,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     """Deselects the tests whose markers ask for something that this variant does not have."""
 
     def applies(item: pytest.Item) -> bool:
-        features = {"pg_cron": BUILD.has_pg_cron, "oidc": BUILD.has_oidc}
+        features = {
+            "pg_cron": BUILD.has_pg_cron,
+            "oidc": BUILD.has_oidc,
+            "measures_memory": not BUILD.sanitize,
+        }
         return all(features.get(marker.name, True) for marker in item.iter_markers()) and all(
             marker.args <= BUILD.rdkafka_version for marker in item.iter_markers("rdkafka")
         )

@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import Build, Message, wait_until
+from harness import Message, wait_until
 
 MB = 1024 * 1024
-# AddressSanitizer keeps freed memory aside, so under it sizes say nothing.
-MEASURES_MEMORY = not Build.from_environment().sanitize
 MEMORY_BEYOND_THE_BUDGET = 8 * MB
 EXIT_DEADLINE = 2
 
@@ -23,6 +21,15 @@ def memory(pid, field):
 def descriptors(pid):
     """From Linux 6.2 on the folder's size is the count, which takes no right to list it."""
     return os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
+
+
+@pytest.fixture
+def topic(mock_db, mock):
+    topic = mock.create_topic(3)
+    for partition in range(3):
+        mock.produce(topic, ["x" * 100] * 2000, partition)
+    mock_db.run("SELECT create_job('shop', 'kafka', %s)", [topic])
+    return topic
 
 
 def twelve_calls(db, topic):
@@ -49,12 +56,15 @@ def twelve_calls(db, topic):
         db.run("ROLLBACK")
 
 
+def test_calls_that_fail_or_are_left_half_way_do_no_harm(mock_db, topic):
+    """The same calls as below, for the sanitizers to look at."""
+    for _ in range(10):
+        twelve_calls(mock_db, topic)
+
+
+@pytest.mark.measures_memory
 @pytest.mark.timeout(600)
-def test_2000_calls_leave_threads_descriptors_and_memory_flat(mock_db, mock):
-    topic = mock.create_topic(3)
-    for partition in range(3):
-        mock.produce(topic, ["x" * 100] * 2000, partition)
-    mock_db.run("SELECT create_job('shop', 'kafka', %s)", [topic])
+def test_2000_calls_leave_threads_descriptors_and_memory_flat(mock_db, mock, topic):
     # The backend, librdkafka's two threads, and one for each broker.
     threads = 3 + len(mock.brokers)
 
@@ -73,7 +83,7 @@ def test_2000_calls_leave_threads_descriptors_and_memory_flat(mock_db, mock):
     print(f"after 2,004 calls: {late_descriptors} descriptors, {late / MB:.1f} MB")
     # librdkafka connects to a broker only when it has something to ask.
     assert late_descriptors <= early_descriptors + len(mock.brokers)
-    assert not MEASURES_MEMORY or late - early < 8 * MB
+    assert late - early < 8 * MB
 
 
 def start_waiting(db, query):
@@ -146,6 +156,7 @@ def wide_topic(kafka, request):
     kafka.delete_topic(topic)
 
 
+@pytest.mark.measures_memory
 @pytest.mark.parametrize("budget", [8 * MB, 64 * MB], ids=["8MB", "64MB"])
 def test_200_partitions_and_a_slow_target_stay_within_fetch_memory(db, wide_topic, budget):
     db.run("""
@@ -166,4 +177,4 @@ def test_200_partitions_and_a_slow_target_stay_within_fetch_memory(db, wide_topi
     growth = memory(db.pid, "VmHWM") - memory(db.pid, "RssShmem") - before
     print(f"grew by {growth / MB:.1f} MB on a budget of {budget // MB} MB")
     assert db.value("SELECT count(*) FROM events") == 200_000
-    assert not MEASURES_MEMORY or growth <= budget + MEMORY_BEYOND_THE_BUDGET
+    assert growth <= budget + MEMORY_BEYOND_THE_BUDGET

@@ -3,7 +3,7 @@
 Usage: suites.py SUITE[@POSTGRES+RDKAFKA]...
 
 POSTGRES is a major version, and RDKAFKA is `system`, `newest` or a version. Without them a suite
-runs on what PG_CONFIG and RDKAFKA_PREFIX name.
+runs on what PG_CONFIG and RDKAFKA_PREFIX name, and with @cassert on that major with assertions.
 """
 
 import os
@@ -86,8 +86,15 @@ SUITES: dict[str, Callable[[Environment], Outcome]] = {
 }
 
 
+def provide_cassert(major: int) -> Environment:
+    subprocess.run([SCRIPTS / "provide", f"cassert:{major}"], check=True)
+    return {"PG_CONFIG": f"{CACHE}/cassert/{major}/bin/pg_config"}
+
+
 def provide_pair(pair: str) -> Environment:
     """Installs what is missing of a pair of versions, and returns the variables that choose it."""
+    if pair == "cassert":
+        return provide_cassert(Build.from_environment().postgres_major)
     major, rdkafka = pair.split("+")
     packaged = Path(f"/usr/lib/postgresql/{major}")
     if (
