@@ -1,4 +1,5 @@
--- src/util/unit.c relies on the order of these fields.
+-- The C builds these rows by position; src/util/rows.c lists the fields that it expects.
+
 CREATE TYPE kafka_source.work_unit AS (
     job text,
     topic text,

@@ -101,7 +101,16 @@ CREATE TABLE kafka_source.dead_letters (
 );
 COMMENT ON TABLE kafka_source.dead_letters IS 'messages that could not be loaded, and why';
 
--- The queue is left out: it can be planned again.
+CREATE TABLE kafka_source.runners (
+    job text COLLATE "C" NOT NULL,
+    runner text NOT NULL,
+    workers integer,
+    PRIMARY KEY (job, runner)
+);
+COMMENT ON TABLE kafka_source.runners IS 'what may run each job unattended; a dump leaves it out';
+
+-- The queue is left out, since it can be planned again; and runners, so that a restored copy does
+-- not start to load by itself.
 SELECT pg_extension_config_dump('kafka_source.jobs', '');
 SELECT pg_extension_config_dump('kafka_source.watermarks', '');
 SELECT pg_extension_config_dump('kafka_source.ledger', '');

@@ -1,13 +1,16 @@
 -- The functions check a job's owner themselves; these policies do the same for the tables.
+-- pg_read_all_data sees all rows, or its backups would lack them without a word.
 ALTER TABLE kafka_source.jobs ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_jobs ON kafka_source.jobs FOR SELECT
-    USING (owner IN (SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')));
+    USING (pg_has_role('pg_read_all_data', 'USAGE')
+           OR owner IN (SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')));
 
 DO $$
 DECLARE
     name text;
 BEGIN
-    FOREACH name IN ARRAY ARRAY['watermarks', 'ledger', 'work_queue', 'runs', 'dead_letters'] LOOP
+    FOREACH name IN ARRAY ARRAY['watermarks', 'ledger', 'work_queue', 'runs', 'dead_letters',
+                                'runners'] LOOP
         EXECUTE format('ALTER TABLE kafka_source.%I ENABLE ROW LEVEL SECURITY', name);
         EXECUTE format('CREATE POLICY own_jobs ON kafka_source.%I FOR SELECT '
                        'USING (job IN (SELECT j.job FROM kafka_source.jobs j))', name);

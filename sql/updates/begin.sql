@@ -1,5 +1,8 @@
 \echo Use "ALTER EXTENSION kafka_source UPDATE" to load this file. \quit
 
+-- Whatever works on a job reads this table first, so the locks that follow cannot deadlock.
+LOCK TABLE kafka_source.jobs;
+
 -- What end.sql gives privileges on is what this view shows then and did not show now.
 CREATE VIEW kafka_source.grantable AS
     SELECT 'ROUTINE' AS kind, oid, oid::regprocedure::text AS name

@@ -83,6 +83,14 @@ job_to_change(FunctionCallInfo fcinfo, LOCKMODE lock)
 	return job_argument(fcinfo, lock);
 }
 
+/* The same, for a function that must work even if the job's stored options cannot be used. */
+Job *
+job_to_mend(FunctionCallInfo fcinfo, LOCKMODE lock)
+{
+	PreventCommandIfReadOnly(function_name(fcinfo));
+	return job_open_to_mend(text_argument(fcinfo, 0, "job"), lock);
+}
+
 /* The second argument, or else the job's option. */
 int64
 max_messages_argument(FunctionCallInfo fcinfo, const Job *job)
@@ -166,10 +174,11 @@ Datum
 return_units(FunctionCallInfo fcinfo, Units units)
 {
 	ResultSet result = result_begin(fcinfo);
+	TupleDesc desc = unit_descriptor();
 
 	for (int i = 0; i < units.count; i++)
 	{
-		HeapTuple tuple = unit_to_tuple(&units.items[i], result.desc);
+		HeapTuple tuple = unit_to_tuple(&units.items[i], desc);
 
 		tuplestore_puttuple(result.rows, tuple);
 		heap_freetuple(tuple);
@@ -185,6 +194,7 @@ return_groups(FunctionCallInfo fcinfo, List *groups)
 	TupleDesc desc = unit_descriptor();
 	ListCell *cell;
 
+	(void) extension_type("work_group");
 	foreach(cell, groups)
 	{
 		const WorkGroup *group = lfirst(cell);

@@ -21,6 +21,7 @@ extern char *optional_text(FunctionCallInfo fcinfo, int index);
 extern void check_at_least(int64 value, int64 minimum, const char *name);
 extern Job *job_argument(FunctionCallInfo fcinfo, LOCKMODE lock);
 extern Job *job_to_change(FunctionCallInfo fcinfo, LOCKMODE lock);
+extern Job *job_to_mend(FunctionCallInfo fcinfo, LOCKMODE lock);
 extern int64 max_messages_argument(FunctionCallInfo fcinfo, const Job *job);
 extern List *topics_argument(FunctionCallInfo fcinfo, int index);
 extern Units units_argument(FunctionCallInfo fcinfo, UnitUse use);

@@ -47,6 +47,55 @@ check_new_tables(const Job *job, const Options *changed)
 					  "Create it first, or set target_like to have it made.");
 }
 
+static bool
+is_option(const char *name)
+{
+	const OptionSpec *spec = option_specs;
+
+	while (spec->name != NULL && strcmp(spec->name, folded(name)) != 0)
+		spec++;
+	return spec->name != NULL;
+}
+
+/* As options_check, but a job with a fault may unset options that this version does not know. */
+static List *
+check_changes(const Job *job, List *changes, bool for_topic, Options *changed)
+{
+	List *known = NIL;
+	List *unknown = NIL;
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		JsonbMember *change = lfirst(cell);
+
+		if (job->fault != NULL && change->value.type == jbvNull && !is_option(change->name))
+			unknown = lappend(unknown, change);
+		else
+			known = lappend(known, change);
+	}
+	return list_concat(options_check(known, for_topic, changed), unknown);
+}
+
+/* A job with several faults can be mended one at a time, so one that is left is only a warning. */
+static void
+prepare_changed(Job *job)
+{
+	if (job->fault == NULL)
+	{
+		job_prepare(job);
+		return;
+	}
+	job_try_prepare(job);
+	if (job->fault != NULL)
+	{
+		ErrorData warning = *job->fault;
+
+		warning.elevel = WARNING;
+		ThrowErrorData(&warning);
+	}
+}
+
 /* Applies the arguments "target" and "options", either of which may be null. */
 static void
 change_options(FunctionCallInfo fcinfo, int target, int options, Job *job)
@@ -56,9 +105,9 @@ change_options(FunctionCallInfo fcinfo, int target, int options, Job *job)
 
 	if (!PG_ARGISNULL(target))
 		changes = add_member(changes, "target", string_value(optional_text(fcinfo, target)));
-	changes = options_check(changes, false, &changed);
+	changes = check_changes(job, changes, false, &changed);
 	job->stored_options = options_merge(job->stored_options, changes);
-	job_prepare(job);
+	prepare_changed(job);
 	check_new_tables(job, &changed);
 }
 
@@ -115,7 +164,7 @@ change_owner(Job *job, const char *owner)
 Datum
 ks_alter_job(PG_FUNCTION_ARGS)
 {
-	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+	Job *job = job_to_mend(fcinfo, JOB_LOCK_PLAN);
 
 	if (!PG_ARGISNULL(4))
 		change_owner(job, optional_text(fcinfo, 4));
@@ -134,19 +183,20 @@ ks_alter_job(PG_FUNCTION_ARGS)
 Datum
 ks_set_topic_options(PG_FUNCTION_ARGS)
 {
-	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+	Job *job = job_to_mend(fcinfo, JOB_LOCK_PLAN);
 	const char *entry = checked_topic_entry(text_argument(fcinfo, 1, "topic"));
 	Options changed;
 	List *changes;
 
 	require_argument(fcinfo, 2, "options");
-	changes = options_check(option_members(PG_GETARG_JSONB_P(2)), true, &changed);
+	changes = check_changes(job, option_members(PG_GETARG_JSONB_P(2)), true, &changed);
 	check_new_tables(job, &changed);
-	if (is_topic_name(entry) && !job_selects(job, entry))
+	if (job->fault == NULL && is_topic_name(entry) && !job_selects(job, entry))
 		ereport(WARNING, errmsg("job \"%s\" does not select topic \"%s\"", job->name, entry),
 				errhint_nearest(entry, words_contain(job->topics, entry) ? NIL : job->topics,
 								"The options apply once it does."));
 	job->topic_options = options_merge_topic(job->topic_options, entry, changes);
+	prepare_changed(job);
 	job_update(job);
 	PG_RETURN_VOID();
 }
@@ -162,7 +212,7 @@ ks_drop_job(PG_FUNCTION_ARGS)
 		ereport(NOTICE, errmsg("job \"%s\" does not exist, skipping", name));
 		PG_RETURN_VOID();
 	}
-	job = job_to_change(fcinfo, JOB_LOCK_ALL);
+	job = job_to_mend(fcinfo, JOB_LOCK_ALL);
 	cron_unschedule(job);
 	job_delete(job);
 	PG_RETURN_VOID();

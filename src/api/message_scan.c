@@ -180,8 +180,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
 	plan->custom_exprs = list_make1(call_of(entry));
 	plan->custom_scan_tlist = build_physical_tlist(root, rel);
-	if (list_length(plan->custom_scan_tlist) != MESSAGE_COLUMNS)
-		elog(ERROR, "the library of %s does not match its SQL functions", EXTENSION_NAME);
+	(void) extension_type("message");
 
 	/* Headers are costly to decode, even where a message has none. */
 	pull_varattnos((Node *) list_make2(path->path.pathtarget->exprs, plan->scan.plan.qual),

@@ -37,6 +37,7 @@ message_rows_open(FunctionCallInfo fcinfo, StreamOpener open, bool with_headers)
 {
 	MessageRows *rows = palloc0(sizeof(MessageRows));
 
+	(void) extension_type("message");
 	rows->context = CurrentMemoryContext;
 	rows->no_headers = PointerGetDatum(construct_empty_array(message_header_type()));
 	rows->stream = open(fcinfo, with_headers);

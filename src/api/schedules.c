@@ -37,7 +37,7 @@ ks_schedule(PG_FUNCTION_ARGS)
 Datum
 ks_unschedule(PG_FUNCTION_ARGS)
 {
-	cron_unschedule(job_to_change(fcinfo, JOB_LOCK_PLAN));
+	cron_unschedule(job_to_mend(fcinfo, JOB_LOCK_PLAN));
 	PG_RETURN_VOID();
 }
 
@@ -46,7 +46,6 @@ Datum
 ks_unschedule_on_drop(PG_FUNCTION_ARGS)
 {
 	Node *statement;
-	ListCell *cell;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not called as an event trigger");
@@ -57,12 +56,6 @@ ks_unschedule_on_drop(PG_FUNCTION_ARGS)
 		!list_member(((DropStmt *) statement)->objects, makeString(EXTENSION_NAME)))
 		PG_RETURN_NULL();
 
-	foreach(cell, job_names())
-	{
-		Job *job = job_find(lfirst(cell));
-
-		if (job != NULL)
-			cron_unschedule(job);
-	}
+	cron_unschedule_all();
 	PG_RETURN_NULL();
 }

@@ -12,6 +12,7 @@
 #include "api/calls.h"
 #include "commit/claims.h"
 #include "commit/transaction.h"
+#include "run/cron.h"
 #include "run/replay.h"
 #include "run/run.h"
 #include "store/queue.h"
@@ -79,6 +80,7 @@ ks_run(PG_FUNCTION_ARGS)
 					"use INSERT ... SELECT ... FROM kafka_source.consume(%s).",
 					quote_literal_cstr(job)));
 	PreventCommandIfReadOnly("kafka_source.run()");
+	cron_refuse_restored(job);
 	run_job(job);
 	PG_RETURN_VOID();
 }

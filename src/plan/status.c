@@ -8,6 +8,7 @@
 
 #include "plan/status.h"
 #include "plan/survey.h"
+#include "store/runners.h"
 #include "util/attempt.h"
 #include "util/topics.h"
 
@@ -82,14 +83,30 @@ partition_status(const Job *job, const SurveyPartition *partition)
 	return row;
 }
 
+/* Gives a row that would load a fault which only the next run would meet, if there is one. */
+static void
+foresee(StatusRow *row, const char *state, const ErrorData *error)
+{
+	if (error == NULL || strcmp(row->state, "ok") != 0)
+		return;
+	row->state = state;
+	row->error = psprintf("%s. %s", error->message, error->hint);
+}
+
 static List *
 survey_rows(const Survey *survey)
 {
+	ErrorData *restored = runner_restored_schedule(survey->job);
 	List *rows = NIL;
 	ListCell *cell;
 
 	for (int i = 0; i < survey->count; i++)
-		rows = lappend(rows, partition_status(survey->job, &survey->partitions[i]));
+	{
+		StatusRow *row = partition_status(survey->job, &survey->partitions[i]);
+
+		foresee(row, "misconfigured", restored);
+		rows = lappend(rows, row);
+	}
 	foreach(cell, survey->unmatched)
 	{
 		StoredWatermark nothing = watermark_absent(lfirst(cell), -1, 0);
@@ -169,7 +186,9 @@ jobs_status(List *jobs)
 		Inquiry *inquiry = palloc0(sizeof(Inquiry));
 
 		inquiry->job = lfirst(cell);
-		inquiry->error = known_failure(inquiries, inquiry->job);
+		inquiry->error = inquiry->job->fault;
+		if (inquiry->error == NULL)
+			inquiry->error = known_failure(inquiries, inquiry->job);
 		if (inquiry->error == NULL)
 			inquiry->error = attempt(inquire, inquiry);
 		inquiries = lappend(inquiries, inquiry);

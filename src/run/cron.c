@@ -9,13 +9,16 @@
 #include "commands/dbcommands.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "run/cron.h"
 #include "run/cron_database.h"
 #include "run/cron_login.h"
+#include "store/runners.h"
 
 #define ENTRY_PREFIX "kafka_source:"
 
@@ -29,14 +32,15 @@ command_literal(const Job *job)
 	return quote_literal_cstr(psprintf("CALL kafka_source.run(%s)", quote_literal_cstr(job->name)));
 }
 
-/* Finds the entries by their command, whichever role made them. */
+/* Finds a job's entries by their command, whichever role made them; without a job, those of all. */
 static char *
 unschedule_sql(const Job *job)
 {
 	return psprintf(
 		"SELECT cron.unschedule(jobid) FROM cron.job WHERE database = %s AND command = %s"
 		" AND starts_with(jobname, '" ENTRY_PREFIX "')",
-		quote_literal_cstr(get_database_name(MyDatabaseId)), command_literal(job));
+		quote_literal_cstr(get_database_name(MyDatabaseId)),
+		job != NULL ? command_literal(job) : "command");
 }
 
 static char *
@@ -115,6 +119,7 @@ cron_schedule(Job *job, const char *schedule, int workers)
 			errhint("Run CREATE EXTENSION pg_cron there; it is the one in cron.database_name."));
 	job->schedule = schedule;
 	job_update(job);
+	runner_set(job, RUNNER_CRON, workers);
 }
 
 /*
@@ -130,4 +135,38 @@ cron_unschedule(Job *job)
 		return;
 	job->schedule = NULL;
 	job_update(job);
+	runner_remove(job, RUNNER_CRON);
+}
+
+/* For DROP EXTENSION.  It reads none of our tables, which may be those of another version. */
+void
+cron_unschedule_all(void)
+{
+	if (cron_database() != NULL)
+		cron_execute(unschedule_sql(NULL), GetUserId(), "");
+}
+
+/* pg_cron runs a command in a background worker, or over a connection that bears its name. */
+static bool
+is_cron_session(void)
+{
+	const char *name =
+		MyBgworkerEntry != NULL ? MyBgworkerEntry->bgw_library_name : application_name;
+
+	return strcmp(name, "pg_cron") == 0;
+}
+
+/*
+ * Raises an error if pg_cron calls for a schedule that came with a dump.  Its
+ * entries are live as soon as they are restored: before the targets have their
+ * triggers, and in a copy that shares production's commit_group.
+ */
+void
+cron_refuse_restored(const char *job)
+{
+	ErrorData *error =
+		is_cron_session() ? runner_restored_schedule(job_open(job, JOB_LOCK_NONE)) : NULL;
+
+	if (error != NULL)
+		ThrowErrorData(error);
 }

@@ -11,6 +11,7 @@
 
 #include "store/jobs.h"
 #include "store/query.h"
+#include "util/attempt.h"
 #include "util/topics.h"
 #include "util/words.h"
 
@@ -40,6 +41,7 @@ lock_job(const char *name, LOCKMODE lock)
 	(void) LockAcquire(&tag, lock, false, false);
 }
 
+/* Reads the stored options and topics, or raises an error. */
 void
 job_prepare(Job *job)
 {
@@ -49,7 +51,43 @@ job_prepare(Job *job)
 	job->overrides = topic_overrides(job->topic_options);
 }
 
-/* Returns NULL if there is none.  Does not check who is asking. */
+static void
+prepare_with_overrides(void *arg)
+{
+	Job *job = arg;
+	ListCell *cell;
+
+	job_prepare(job);
+	foreach(cell, job->overrides)
+	{
+		Options options = job->options;
+
+		options_apply(&options, ((TopicOverride *) lfirst(cell))->options);
+	}
+}
+
+/*
+ * The same, but sets the job's fault.  Another version may have stored what
+ * this one does not know, and that must not stop those who look at all jobs.
+ */
+void
+job_try_prepare(Job *job)
+{
+	ErrorData *error = attempt(prepare_with_overrides, job);
+
+	job->fault = NULL;
+	if (error != NULL)
+		job->fault = error_make(
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf("job \"%s\" has a stored option that cannot be used: %s", job->name,
+					 error->message),
+			error->detail,
+			psprintf("Unset it with kafka_source.alter_job(%s, options => '{\"NAME\": null}'), "
+					 "or with kafka_source.set_topic_options() if it is a topic's.",
+					 quote_literal_cstr(job->name)));
+}
+
+/* Returns NULL if there is none.  Does not check who is asking, and the job may have a fault. */
 Job *
 job_find(const char *name)
 {
@@ -73,7 +111,7 @@ job_find(const char *name)
 				 .topic_options = DatumGetJsonbP(row.values[4]),
 				 .schedule = row_text(&row, 5),
 				 .epoch = DatumGetInt64(row.values[6])};
-	job_prepare(job);
+	job_try_prepare(job);
 	return job;
 }
 
@@ -114,11 +152,11 @@ job_not_found(const char *name)
 }
 
 /*
- * A job that the caller may use, or an error.  That is checked before the
- * lock too, so that nobody can hold up another role's job.
+ * A job that the caller may use, even with a fault, or an error.  The caller is
+ * checked before the lock too, so that nobody can hold up another role's job.
  */
 Job *
-job_open(const char *name, LOCKMODE lock)
+job_open_to_mend(const char *name, LOCKMODE lock)
 {
 	Job *job = job_find(name);
 
@@ -130,7 +168,18 @@ job_open(const char *name, LOCKMODE lock)
 	if (lock == JOB_LOCK_NONE)
 		return job;
 	lock_job(name, lock);
-	return job_open(name, JOB_LOCK_NONE);
+	return job_open_to_mend(name, JOB_LOCK_NONE);
+}
+
+/* The same, but a fault is an error. */
+Job *
+job_open(const char *name, LOCKMODE lock)
+{
+	Job *job = job_open_to_mend(name, lock);
+
+	if (job->fault != NULL)
+		ThrowErrorData(job->fault);
+	return job;
 }
 
 Oid
@@ -249,7 +298,8 @@ job_delete(const Job *job)
 								 " b AS (DELETE FROM kafka_source.ledger WHERE job = $1),"
 								 " c AS (DELETE FROM kafka_source.runs WHERE job = $1),"
 								 " d AS (DELETE FROM kafka_source.dead_letters WHERE job = $1),"
-								 " e AS (DELETE FROM kafka_source.watermarks WHERE job = $1)"
+								 " e AS (DELETE FROM kafka_source.watermarks WHERE job = $1),"
+								 " f AS (DELETE FROM kafka_source.runners WHERE job = $1)"
 								 " DELETE FROM kafka_source.jobs WHERE job = $1"};
 	Row params = job_params(job->name);
 

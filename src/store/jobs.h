@@ -30,11 +30,16 @@ typedef struct Job
 	Options options;
 	TopicSet selected;
 	List *overrides; /* of TopicOverride */
+
+	/* Why the stored options cannot be used, or NULL.  If so, those three mean nothing. */
+	ErrorData *fault;
 } Job;
 
 extern void job_prepare(Job *job);
+extern void job_try_prepare(Job *job);
 extern Job *job_find(const char *name);
 extern Job *job_open(const char *name, LOCKMODE lock);
+extern Job *job_open_to_mend(const char *name, LOCKMODE lock);
 extern void job_not_found(const char *name);
 extern List *job_names(void);
 extern bool job_is_callers(const Job *job);

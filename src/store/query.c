@@ -14,6 +14,7 @@
 #include "utils/syscache.h"
 
 #include "store/query.h"
+#include "store/version.h"
 #include "util/role.h"
 
 Oid
@@ -58,9 +59,12 @@ QueryResult
 catalog_query(CatalogQuery *query, const Row *params)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	RoleSwitch saved = role_enter(catalog_owner(), 0, "pg_catalog, pg_temp");
+	RoleSwitch saved;
 	QueryResult result = {0};
 	char nulls[MAX_ROW_VALUES];
+
+	version_require_current();
+	saved = role_enter(catalog_owner(), 0, "pg_catalog, pg_temp");
 
 	/*
 	 * These tables grow from nothing to thousands of rows in one statement, so

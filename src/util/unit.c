@@ -164,11 +164,7 @@ units_size(Units units)
 TupleDesc
 unit_descriptor(void)
 {
-	TupleDesc desc = lookup_rowtype_tupdesc_copy(extension_type("work_unit"), -1);
-
-	if (desc->natts != FIELD_COUNT)
-		elog(ERROR, "type work_unit does not match the library of %s", EXTENSION_NAME);
-	return desc;
+	return lookup_rowtype_tupdesc_copy(extension_type("work_unit"), -1);
 }
 
 HeapTuple

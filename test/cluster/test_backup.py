@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Message, wait_until
+from harness import Message, unique_name, wait_until
 
 TABLES = ("jobs", "watermarks", "ledger", "runs", "dead_letters")
 
@@ -91,3 +91,19 @@ def test_a_promoted_standby_carries_on_from_what_it_received(new_postgres, kafka
     with standby.connect("shop") as promoted:
         assert promoted.value("SELECT count(*) FROM events") == 25
         assert_carries_on(promoted, kafka, topic)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "options"), [("NOBYPASSRLS", ["--enable-row-security"]), ("BYPASSRLS", [])]
+)
+def test_a_dump_by_pg_read_all_data_is_complete(db, postgres, kafka, attribute, options):
+    topic = load_in_part(db, kafka)
+    role, copy = unique_name("backup"), unique_name("copy")
+    db.run(f"CREATE ROLE {role} LOGIN {attribute} IN ROLE pg_read_all_data")
+    db.run(f"CREATE DATABASE {copy}")
+    postgres.psql(postgres.client("pg_dump", "--username", role, *options, db.name), copy)
+
+    restored = db.connect(dbname=copy, options="-c search_path=public,kafka_source")
+    assert contents(restored) == contents(db)
+    assert_carries_on(restored, kafka, topic)
+    db.run(f"DROP DATABASE {copy} WITH (FORCE)")

@@ -103,6 +103,67 @@ def test_an_ordinary_role_schedules_with_its_own_rights_in_pg_cron(start, home):
     assert clerk.error(SCHEDULE).diag.message_detail == "The role lacks LOGIN."
 
 
+def outcome_at_start(server):
+    """Has pg_cron run its entry at a restart, and returns how that ended and what is loaded."""
+    server.psql(f"UPDATE cron.job SET schedule = '@reboot', nodeport = {server.port}", "shop")
+    server.restart()
+    ended = """SELECT status, return_message FROM cron.job_run_details
+        WHERE status IN ('succeeded', 'failed') AND start_time > pg_postmaster_start_time()"""
+    with server.connect("shop") as db:
+        ((status, message),) = wait_until(lambda: db.rows(ended), what="pg_cron's run")
+        return status, message, ids(db)
+
+
+@pytest.mark.pg_cron
+@pytest.mark.parametrize("workers", ["on", "off"], ids=["background_workers", "connections"])
+def test_a_restored_schedule_waits_for_schedule(start, new_postgres, workers):
+    server, db, _ = start("shop")
+    db.run(SCHEDULE)
+    copy = new_postgres(
+        {
+            "cron.database_name": "shop",
+            "cron.use_background_workers": workers,
+            "listen_addresses": "localhost",
+        },
+        cron=True,
+    )
+    copy.psql("CREATE ROLE clerk LOGIN;" + server.client("pg_dump", "--create", "shop"))
+
+    status, message, loaded = outcome_at_start(copy)
+    assert (status, loaded) == ("failed", [])
+    assert 'the schedule of job "shop" came with a dump' in message
+    with copy.connect("shop") as restored:
+        state, lag, error = restored.row("SELECT state, lag, error FROM status()")
+        assert (state, lag) == ("misconfigured", 3)
+        assert "call kafka_source.schedule('shop', '0 0 1 1 *')" in error
+        restored.run(SCHEDULE)
+        assert restored.value("SELECT state FROM status()") == "ok"
+    status, _, loaded = outcome_at_start(copy)
+    assert (status, loaded) == ("succeeded", [0, 1, 2])
+
+
+@pytest.mark.pg_cron
+def test_a_restored_job_runs_by_hand_and_a_promoted_standby_by_itself(start, new_postgres):
+    server, db, _ = start("postgres")
+    db.run(SCHEDULE)
+    standby = new_postgres(cron=True, primary=server)
+    standby.promote()
+    with standby.connect("shop") as promoted:
+        promoted.connect(application_name="pg_cron").run(COMMAND)
+        assert ids(promoted) == [0, 1, 2]
+
+    db.run("CREATE DATABASE copy")
+    server.psql(server.client("pg_dump", "shop"), "copy")
+    by_hand = db.connect(dbname="copy")
+    by_cron = db.connect(dbname="copy", application_name="pg_cron")
+    assert by_cron.error(COMMAND).sqlstate == "55000"
+    by_hand.run(COMMAND)
+    assert ids(by_hand) == [0, 1, 2]
+    by_hand.run("SELECT kafka_source.unschedule('shop')")
+    by_cron.run(COMMAND)
+    assert len(db.connect(dbname="postgres").rows(ENTRIES)) == 1
+
+
 @pytest.mark.pg_cron
 def test_where_its_jobs_could_not_log_in_schedule_says_what_to_set(start):
     settings = {"cron.use_background_workers": "off", "listen_addresses": "127.0.0.1"}

@@ -34,6 +34,7 @@ class Build:
     pg_config: str = "pg_config"
     rdkafka_prefix: str = ""
     sanitize: bool = False
+    checkout: Path = CHECKOUT
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
@@ -80,7 +81,7 @@ class Build:
 
     @cached_property
     def folder(self) -> Path:
-        variant = f"{CHECKOUT} {CC} {self.directory('bindir')} {self.rdkafka_prefix}"
+        variant = f"{self.checkout} {CC} {self.directory('bindir')} {self.rdkafka_prefix}"
         digest = hashlib.sha256(variant.encode()).hexdigest()[:8]
         return BUILD / f"pg{self.postgres_major}-{digest}{'-sanitize' * self.sanitize}"
 
@@ -120,8 +121,8 @@ class Build:
             for link in self.folder.rglob("*"):
                 if not link.exists():
                     link.unlink()
-            for source in (path for pattern in SOURCES for path in CHECKOUT.glob(pattern)):
-                link = self.folder / source.relative_to(CHECKOUT)
+            for source in (path for pattern in SOURCES for path in self.checkout.glob(pattern)):
+                link = self.folder / source.relative_to(self.checkout)
                 if not link.exists():
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(source)

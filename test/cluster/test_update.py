@@ -1,0 +1,243 @@
+"""What the last release stored goes on working here, by the update or by a dump."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from loading import RUN, ids, numbered
+
+from harness import Build, Postgres
+from harness.postgres import CRASH, SANITIZER_REPORT
+from harness.release import is_in_history, release_tree
+
+OLD = "0.1.0"
+BUILD = Build.from_environment()
+UPDATE = "ALTER EXTENSION kafka_source UPDATE"
+TABLES = ("jobs", "watermarks", "ledger", "work_queue", "runs", "dead_letters")
+
+pytestmark = pytest.mark.skipif(
+    not is_in_history(OLD), reason=f"the update from {OLD} is not tested: it needs git history"
+)
+
+# All that the catalogs say of the extension's objects, in words that hold in any database.
+DESCRIPTION = """
+    WITH member AS (
+        SELECT classid, objid FROM pg_depend, pg_extension e
+        WHERE deptype = 'e' AND refobjid = e.oid AND extname = 'kafka_source'
+    ), relation AS (
+        SELECT * FROM pg_class WHERE relnamespace = 'kafka_source'::regnamespace
+    ), fact (classid, objid, subid, fact) AS (
+        SELECT classid, objid, 0, 'is a member' FROM member
+        UNION ALL SELECT tableoid, oid, 0, pg_get_functiondef(oid)
+            FROM pg_proc WHERE pronamespace = 'kafka_source'::regnamespace
+        UNION ALL SELECT tableoid, oid, 0, aclitem::text
+            FROM pg_proc, unnest(coalesce(proacl, acldefault('f', proowner))) aclitem
+            WHERE pronamespace = 'kafka_source'::regnamespace
+        UNION ALL SELECT tableoid, oid, 0, unnest(nspacl)::text
+            FROM pg_namespace WHERE nspname = 'kafka_source'
+        UNION ALL SELECT 'pg_class'::regclass, oid, 0, (relkind, relpersistence, reloptions,
+            relrowsecurity, relforcerowsecurity, relreplident, pg_get_indexdef(oid),
+            pg_get_viewdef(oid))::text FROM relation
+        UNION ALL SELECT 'pg_class'::regclass, oid, 0, unnest(relacl)::text FROM relation
+        UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, (attnum,
+            format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity,
+            attgenerated, attstorage, attacl, pg_get_expr(adbin, adrelid))::text
+            FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            WHERE attrelid IN (SELECT oid FROM relation) AND attnum > 0
+        UNION ALL SELECT tableoid, oid, 0, pg_get_constraintdef(oid)
+            FROM pg_constraint WHERE connamespace = 'kafka_source'::regnamespace
+        UNION ALL SELECT tableoid, oid, 0, pg_get_triggerdef(oid)
+            FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM relation)
+        UNION ALL SELECT tableoid, oid, 0, (polcmd, polpermissive, polroles,
+            pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))::text
+            FROM pg_policy WHERE polrelid IN (SELECT oid FROM relation)
+        UNION ALL SELECT tableoid, oid, 0, (evtevent, evtfoid::regproc, evtenabled, evttags)::text
+            FROM pg_event_trigger
+        UNION ALL SELECT tableoid, oid, 0,
+            (fdwhandler::regproc, fdwvalidator::regproc, fdwacl, fdwoptions)::text
+            FROM pg_foreign_data_wrapper
+        UNION ALL SELECT 'pg_class'::regclass, config, 0, 'is dumped ' || condition
+            FROM pg_extension, unnest(extconfig, extcondition) AS c(config, condition)
+            WHERE extname = 'kafka_source'
+        UNION ALL SELECT classoid, objoid, objsubid, description FROM pg_description
+            WHERE (classoid, objoid) IN (TABLE member)
+        UNION ALL SELECT classoid, objoid, objsubid, 'initially ' || unnest(initprivs)::text
+            FROM pg_init_privs WHERE (classoid, objoid) IN (TABLE member)
+    )
+    SELECT pg_describe_object(classid, objid, subid) || ': ' || fact FROM fact
+    UNION ALL SELECT 'version ' || extversion FROM pg_extension WHERE extname = 'kafka_source'
+    ORDER BY 1"""
+
+
+def fill(db, kafka):
+    """Leaves some of everything that is stored. Returns the topic, whose ids below 40 are due."""
+    topic, expired = kafka.create_topic(2), kafka.create_topic()
+    db.create_server("kafka", kafka.bootstrap_servers)
+    db.run("""
+        SELECT grant_access('clerk'); GRANT USAGE ON FOREIGN SERVER kafka TO clerk;
+        CREATE TABLE events (id int); ALTER TABLE events OWNER TO clerk;
+        CREATE VIEW lags AS SELECT job, sum(lag) AS lag FROM status() GROUP BY job""")
+
+    kafka.produce(expired, numbered(range(10)))
+    db.run("SELECT create_job('depot', 'kafka', %s, 'earliest')", [expired])
+    kafka.delete_records(expired, 3)
+    db.run("SELECT seek('depot', 'latest'); SELECT seek('depot', -2)")
+
+    db.run("SELECT create_job('shop', 'kafka', %s, target => 'events')", [topic])
+    db.run("SELECT alter_job('shop', owner => 'clerk')")
+    db.run("SELECT set_topic_options('shop', %s, %s)", topic, {"on_bad_message": "dead_letter"})
+    kafka.produce(topic, numbered(range(20), 2))
+    kafka.produce(topic, ["not JSON"], 1)
+    db.run(RUN)
+    kafka.produce(topic, numbered(range(20, 40), 2))
+    db.run("""
+        DO $$ DECLARE unit work_unit; BEGIN
+            SELECT * INTO unit FROM work_units('shop') WHERE partition = 0;
+            unit.low_watermark := 15;
+            INSERT INTO events SELECT (convert_from(value, 'UTF8')::json ->> 'id')::int
+                FROM read(unit);
+            PERFORM advance(unit), enqueue('shop');
+            PERFORM claim('shop', '1 hour');
+        END $$""")
+    if BUILD.has_pg_cron:
+        db.run("SELECT schedule('shop', '0 0 1 1 *')")
+
+    assert set(db.column("SELECT kind FROM ledger")) == {"loaded", "skipped", "lost", "rewound"}
+    assert db.column("SELECT leased_until IS NULL FROM work_queue ORDER BY 1") == [False, True]
+    assert db.value("SELECT count(*) FROM watermarks WHERE done_ahead = '{[15,20)}'") == 1
+    return topic
+
+
+def contents(db, columns):
+    return {
+        table: db.column(f"SELECT ({names})::text FROM {table} ORDER BY 1")
+        for table, names in columns.items()
+    }
+
+
+@pytest.fixture(scope="module")
+def old(kafka):
+    """A server whose databases the old release filled, with this one installed over it since."""
+    release = replace(BUILD, checkout=release_tree(OLD))
+    with release.stage() as installation, Postgres(installation, cron=BUILD.has_pg_cron) as server:
+        server.psql("CREATE ROLE clerk LOGIN" + "; CREATE EXTENSION pg_cron" * BUILD.has_pg_cron)
+        states = {}
+        for name in "loads", "waits", "dumped":
+            with server.create_database(name) as db:
+                topic = fill(db, kafka)
+                columns = dict(
+                    db.rows(
+                        """SELECT table_name, string_agg(column_name, ', ')
+                           FROM information_schema.columns
+                           WHERE table_schema = 'kafka_source' GROUP BY 1"""
+                    )
+                )
+                states[name] = SimpleNamespace(
+                    topic=topic, columns=columns, contents=contents(db, columns)
+                )
+        dump = server.client("pg_dump", "dumped")
+        for name in "compared", "granted":
+            with server.create_database(name) as db:
+                db.run("SELECT grant_access('clerk')")
+        BUILD.install(installation.folder)
+        yield SimpleNamespace(server=server, dump=dump, **states)
+        assert not CRASH.search(server.log()) and not SANITIZER_REPORT.search(server.log())
+
+
+def assert_loads_the_rest(db, kafka, topic):
+    kafka.produce(topic, numbered(range(40, 60), 2))
+    for _ in range(2):
+        db.run(RUN)
+    assert ids(db) == list(range(60))
+    assert db.column("SELECT value FROM dead_letters") == [b"not JSON"]
+    assert db.rows(
+        """SELECT range_agg(int8range(low_watermark, high_watermark))::text,
+               sum(high_watermark - low_watermark)
+           FROM ledger WHERE job = 'shop' GROUP BY partition ORDER BY partition"""
+    ) == [("{[0,30)}", 30), ("{[0,31)}", 31)]
+    assert db.value("SELECT lag FROM lags WHERE job = 'shop'") == 0
+
+
+def test_an_updated_database_keeps_all_and_goes_on_loading(old, kafka):
+    with old.server.connect("loads") as db:
+        db.run(UPDATE)
+        assert set(old.loads.columns) == set(TABLES)
+        assert contents(db, old.loads.columns) == old.loads.contents
+        assert set(db.column("SELECT state FROM status()")) == {"ok"}
+
+        # The worker that holds the lease finishes with the units that the old version gave it.
+        clerk = db.connect(user="clerk", application_name="pg_cron")
+        clerk.run("""
+            DO $$ DECLARE leased work_unit[]; BEGIN
+                SELECT units INTO STRICT leased FROM work_queue WHERE leased_until IS NOT NULL;
+                INSERT INTO events SELECT (convert_from(value, 'UTF8')::json ->> 'id')::int
+                    FROM read(leased);
+                PERFORM advance(leased);
+            END $$""")
+        clerk.run(RUN)
+        assert_loads_the_rest(db, kafka, old.loads.topic)
+
+
+def test_an_updated_database_equals_a_fresh_one(old):
+    with old.server.connect("compared") as updated, old.server.create_database("fresh") as fresh:
+        updated.run(UPDATE)
+        fresh.run("SELECT grant_access('clerk')")
+        described = updated.column(DESCRIPTION)
+        assert set(described) ^ set(fresh.column(DESCRIPTION)) == set()
+        assert "table runners: clerk=r/postgres" in described
+        assert [fact for fact in described if ": =X/" in fact] == []
+
+    old.server.psql("CREATE DATABASE copied; ALTER DATABASE copied SET search_path = kafka_source")
+    old.server.psql(old.server.client("pg_dump", "compared"), "copied")
+    with old.server.connect("copied") as copied:
+        assert set(copied.column(DESCRIPTION)) ^ set(described) == set()
+
+
+def test_the_update_keeps_what_an_administrator_granted_and_revoked(old):
+    may = "SELECT has_function_privilege(%s, %s::regproc, 'EXECUTE')"
+    with old.server.connect("granted") as db:
+        db.run(
+            "REVOKE EXECUTE ON FUNCTION drop_job FROM clerk; GRANT ALL ON ROUTINE pack TO PUBLIC"
+        )
+        db.run("CREATE ROLE watcher; GRANT EXECUTE ON FUNCTION status TO watcher")
+        db.run(UPDATE)
+        assert not db.value(may, "clerk", "drop_job")
+        assert db.value(may, "public", "pack")
+        assert db.value(may, "watcher", "status")
+        assert not db.value("SELECT has_table_privilege('watcher', 'runners', 'SELECT')")
+
+
+def test_before_the_update_a_call_works_or_says_to_run_it(old):
+    with old.server.connect("waits") as db:
+        for call in (
+            RUN,
+            "SELECT * FROM lags",
+            "SELECT * FROM work_units('shop')",
+            "SELECT * FROM consume('shop')",
+            "SELECT * FROM claim('shop')",
+            "SELECT advance(units) FROM work_queue",
+            "SELECT seek('shop', 'earliest')",
+            "SELECT replay_dead_letters('shop')",
+            "SELECT create_job('new', 'kafka', '{orders}')",
+            "SELECT drop_job('shop')",
+        ):
+            error = db.error(call)
+            assert f"has version {OLD} of kafka_source" in error.diag.message_primary, call
+            assert UPDATE in error.diag.message_hint
+        assert contents(db, old.waits.columns) == old.waits.contents
+
+        assert (
+            db.value("SELECT count(*) FROM read_range('kafka', %s, 0, 0, 5)", old.waits.topic) == 5
+        )
+        assert "COPY kafka_source.watermarks" in old.server.client("pg_dump", "waits")
+        db.run("DROP EXTENSION kafka_source CASCADE")
+    if BUILD.has_pg_cron:
+        assert old.server.psql("SELECT database FROM cron.job ORDER BY 1") == "dumped\nloads"
+
+
+def test_a_dump_of_the_old_version_restores_into_this_one(old, new_postgres, kafka):
+    server = new_postgres({"search_path": "public,kafka_source"})
+    server.psql("CREATE ROLE clerk LOGIN;" + old.dump)
+    with server.connect() as db:
+        assert contents(db, old.dumped.columns) == old.dumped.contents | {"work_queue": []}
+        assert_loads_the_rest(db.connect(), kafka, old.dumped.topic)
