@@ -76,7 +76,7 @@ const OptionSpec option_specs[] = {
 	{"commit_group", OPTION_TEXT, JOB_ONLY, AT(commit_group), NULL,
 	 "A consumer group that is told the watermarks after each commit."},
 	{"keep_history", OPTION_INTERVAL, JOB_ONLY, AT(keep_history), "7 days",
-	 "How long run keeps rows of runs, and ledger rows of kind loaded."},
+	 "How long rows of runs, and ledger rows of kind loaded, are kept."},
 	{"rows", OPTION_PATH, PER_TOPIC, AT(rows), NULL,
 	 "An array in the value, each of whose elements is a row."},
 	{"time_zone", OPTION_TIME_ZONE, PER_TOPIC, AT(time_zone), NULL,
@@ -178,6 +178,7 @@ stored_entries(JsonbValue *array)
 	return entries;
 }
 
+/* Refuses a value of the wrong kind, which another version or an UPDATE may have stored. */
 static void
 set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 {
@@ -186,16 +187,20 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 	switch (spec->type)
 	{
 		case OPTION_BOOLEAN:
-			parse_bool(value_text(value), place);
+			if (!parse_bool(value_text(value), place))
+				option_refuse(spec, value_text(value), NULL);
 			break;
 		case OPTION_CHOICE:
 			*(int *) place = option_choose(spec, value_text(value));
 			break;
 		case OPTION_INTEGER:
-			parse_int64(value_text(value), place);
+			if (!parse_int64(value_text(value), place) || *(int64 *) place < spec->minimum)
+				option_refuse(spec, value_text(value), NULL);
 			break;
 		case OPTION_NUMBER:
 			*(double *) place = strtod(value_text(value), NULL);
+			if (!(*(double *) place > 0))
+				option_refuse(spec, value_text(value), NULL);
 			break;
 		case OPTION_TIME:
 			*(TimestampTz *) place =
@@ -206,9 +211,13 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 			break;
 		case OPTION_OBJECT:
 		case OPTION_PATHS:
+			if (!value_is_object(value))
+				option_refuse(spec, value_text(value), NULL);
 			*(Jsonb **) place = JsonbValueToJsonb(value);
 			break;
 		default:
+			if (value->type != jbvString)
+				option_refuse(spec, value_text(value), NULL);
 			*(char **) place = value_text(value);
 			break;
 	}

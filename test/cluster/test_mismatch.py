@@ -66,6 +66,11 @@ def store(db, options):
     [
         ("from_the_future", 1),
         ("write_mode", "from_the_future"),
+        ("paused", "on Sundays"),
+        ("commit_messages", 0),
+        ("target_group_size", "large"),
+        ("columns", ["id"]),
+        ("commit_group", {"name": "billing"}),
     ],
 )
 def test_a_stored_option_that_cannot_be_used_fails_only_its_job(db, topic, option, value):
