@@ -17,6 +17,7 @@
 #include "kafka/consumer_groups.h"
 #include "store/connect.h"
 #include "store/ledger.h"
+#include "store/runs.h"
 #include "store/watermarks.h"
 #include "util/attempt.h"
 
@@ -24,6 +25,7 @@ typedef struct JobNote
 {
 	char *job;
 	CommitStep first; /* or NULL */
+	bool moved;		  /* watermarks moved */
 	bool unmeasured;  /* units were advanced without their bytes */
 	bool mirrored;	  /* watermarks moved, and the job has a commit_group */
 	Ledger *readings; /* ranges that were read to their end */
@@ -66,6 +68,7 @@ transaction_moved(const Job *job, bool measured)
 {
 	JobNote *note = note_for(job->name);
 
+	note->moved = true;
 	note->unmeasured |= !measured;
 	note->mirrored |= job->options.commit_group != NULL;
 }
@@ -121,6 +124,28 @@ prepare_mirror(void *arg)
 }
 
 static void
+prune_ledger(void *name)
+{
+	Job *job = job_find(name);
+
+	if (job != NULL && job->fault == NULL)
+		history_prune_ledger(job);
+}
+
+/*
+ * Whoever adds to the ledger also prunes it.  Above READ COMMITTED that fails
+ * if another has done so since the snapshot, which must not cost the commit.
+ */
+static void
+try_to_prune_ledger(const JobNote *note)
+{
+	ErrorData *error = attempt(prune_ledger, note->job);
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE)
+		ReThrowError(error);
+}
+
+static void
 before_commit(JobNote *note, bool is_prepare)
 {
 	Job *job = note->first != NULL ? job_find(note->job) : NULL;
@@ -129,6 +154,8 @@ before_commit(JobNote *note, bool is_prepare)
 		note->first(job);
 	if (note->unmeasured)
 		ledger_complete(note->job, note->readings);
+	if (note->moved)
+		try_to_prune_ledger(note);
 	if (note->mirrored && !is_prepare)
 	{
 		ErrorData *error = attempt(prepare_mirror, note);

@@ -8,6 +8,25 @@
 #include "store/runs.h"
 
 /*
+ * Deletes the ledger's loaded rows that are older than keep_history.  It passes
+ * over those that another transaction is deleting, so it needs no lock on the
+ * job and never waits.
+ */
+void
+history_prune_ledger(const Job *job)
+{
+	static CatalogQuery query = {
+		"DELETE FROM kafka_source.ledger WHERE ctid = ANY (ARRAY("
+		" SELECT ctid FROM kafka_source.ledger"
+		" WHERE job = $1 AND recorded_at < now() - $2::interval AND kind = 'loaded'"
+		" FOR UPDATE SKIP LOCKED))"};
+	Row params = job_params(job->name);
+
+	row_add_text(&params, job->options.keep_history);
+	catalog_query(&query, &params);
+}
+
+/*
  * Records that a run has started, and returns its id.  Prunes as well, which
  * needs JOB_LOCK_PLAN so that two runs do not deadlock over the same rows.  A
  * run that has not finished may still be going, and gets a day more.
@@ -16,14 +35,14 @@ int64
 runs_begin(const Job *job)
 {
 	static CatalogQuery query = {
-		"WITH a AS (DELETE FROM kafka_source.ledger"
-		"  WHERE job = $1 AND recorded_at < now() - $2::interval AND kind = 'loaded'),"
-		" b AS (DELETE FROM kafka_source.runs WHERE job = $1 AND started_at < now() - $2::interval"
+		"WITH old AS (DELETE FROM kafka_source.runs"
+		"  WHERE job = $1 AND started_at < now() - $2::interval"
 		"  AND coalesce(finished_at, started_at + interval '1 day') < now() - $2::interval)"
 		" INSERT INTO kafka_source.runs (job) VALUES ($1) RETURNING run_id"};
 	Row params = job_params(job->name);
 	QueryResult result;
 
+	history_prune_ledger(job);
 	row_add_text(&params, job->options.keep_history);
 	result = catalog_query(&query, &params);
 	return DatumGetInt64(result_row(&result, 0).values[0]);

@@ -16,6 +16,7 @@ typedef struct RunTotals
 	int64 tombstones;
 } RunTotals;
 
+extern void history_prune_ledger(const Job *job);
 extern int64 runs_begin(const Job *job);
 extern void runs_update(const char *job, int64 id, const RunTotals *totals, const char *error,
 						bool finished);
