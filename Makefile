@@ -3,7 +3,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(dir $(firstw
 TOP := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 MODULE_big = kafka_source
-OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*/*.c)))
+OBJS := $(patsubst $(TOP)/%,%.o,$(basename $(sort $(wildcard $(TOP)/src/*/*.c $(TOP)/src/*/*.cc))))
 OLD_VERSIONS := $(notdir $(wildcard $(TOP)/sql/updates/*.*.*))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql $(OLD_VERSIONS:%=$(EXTENSION)--%--$(EXTVERSION).sql)
 REGRESS := $(sort $(basename $(notdir $(wildcard $(TOP)/sql/*.sql))))
@@ -16,7 +16,8 @@ SHLIB_LINK += -L$(RDKAFKA_PREFIX)/lib -Wl,-rpath,$(RDKAFKA_PREFIX)/lib
 endif
 PG_CPPFLAGS += -I$(TOP)/src
 PG_CFLAGS += -pthread -fno-semantic-interposition
-SHLIB_LINK += -lrdkafka -lm -pthread -Wl,--version-script=$(TOP)/src/api/exports.map
+SHLIB_LINK += -lrdkafka -lcurl -lprotobuf -lstdc++ -lm -pthread
+SHLIB_LINK += -Wl,--version-script=$(TOP)/src/api/exports.map
 
 # Nothing here gains from being inlined by the JIT, and bitcode would need clang.
 override with_llvm = no

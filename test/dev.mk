@@ -18,7 +18,7 @@ endif
 .PHONY: chaos bench demo psql lint dist deb
 
 test:
-	@$(DEV_PROVIDE) unit cron kafka
+	@$(DEV_PROVIDE) unit cron kafka registry
 	@$(DEV_SUITES) unit regress cluster
 
 test-regress:
@@ -26,15 +26,15 @@ test-regress:
 	@$(DEV_SUITES) regress
 
 test-sanitize:
-	@$(DEV_PROVIDE) cron kafka
+	@$(DEV_PROVIDE) cron kafka registry
 	@SANITIZE=1 $(DEV_SUITES) cluster
 
 test-cassert:
-	@$(DEV_PROVIDE) kafka
+	@$(DEV_PROVIDE) kafka registry
 	@$(DEV_SUITES) regress@cassert cluster@cassert
 
 test-matrix:
-	@$(DEV_PROVIDE) $(if $(PAIRS),cron kafka)
+	@$(DEV_PROVIDE) $(if $(PAIRS),cron kafka registry)
 	@$(DEV_SUITES) $(addprefix regress@,$(sort $(PAIRS) $(REGRESS_PAIRS))) $(addprefix cluster@,$(PAIRS))
 
 test-package:
@@ -51,7 +51,7 @@ chaos:
 	@CHAOS_FULL=1 $(DEV_SUITES) chaos
 
 bench:
-	@$(DEV_PROVIDE) kafka bench
+	@$(DEV_PROVIDE) kafka bench registry
 	@cd $(TOP)/test && $(DEV_PYTHON) -m bench $(BENCH)
 
 demo psql:

@@ -16,10 +16,12 @@ from harness.paths import BUILD, CHECKOUT
 from harness.process import Resource, run
 
 CC = os.environ.get("CC", "gcc")
+CXX = os.environ.get("CXX", "g++")
 SOURCES = (
     "Makefile",
     "*.control",
     "src/**/*.[ch]",
+    "src/**/*.cc",
     "src/**/*.map",
     "sql/**/*.sql",
     "expected/*.out",
@@ -94,7 +96,8 @@ class Build:
         complaints = subprocess.run(probe, capture_output=True, text=True, check=False).stderr
         unknown = re.findall(r"option \W(-W[\w=-]+)", complaints)
         known = " ".join(flag for flag in flags if flag not in unknown)
-        return [f"CC={CC}", f"CFLAGS={known} {strict}" if unknown else f"COPT={strict}"]
+        c_flags = f"CFLAGS={known} {strict}" if unknown else f"COPT={strict}"
+        return [f"CC={CC}", c_flags, f"CXX={CXX}", f"CXXFLAGS=-g -Wall {strict}"]
 
     def make_command(self, *arguments: str) -> list[str]:
         return [
