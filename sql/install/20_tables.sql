@@ -30,11 +30,13 @@ CREATE TABLE kafka_source.watermarks (
     last_progress_at timestamptz,
     error text,
     error_offset bigint,
+    unlogged_table text,
     PRIMARY KEY (job, topic, partition),
     CONSTRAINT done_ahead_follows_next_offset CHECK (
         isempty(done_ahead)
         OR (lower(done_ahead) > next_offset AND NOT upper_inf(done_ahead)) IS TRUE)
 ) WITH (fillfactor = 50);
+CREATE INDEX ON kafka_source.watermarks (job) WHERE unlogged_table IS NOT NULL;
 COMMENT ON TABLE kafka_source.watermarks IS 'where each job stands in each partition';
 
 CREATE TABLE kafka_source.ledger (
@@ -109,6 +111,15 @@ CREATE TABLE kafka_source.runners (
 );
 COMMENT ON TABLE kafka_source.runners IS 'what may run each job unattended; a dump leaves it out';
 
+CREATE UNLOGGED TABLE kafka_source.unlogged_markers (
+    job text COLLATE "C" NOT NULL,
+    topic text COLLATE "C" NOT NULL,
+    partition integer NOT NULL,
+    PRIMARY KEY (job, topic, partition)
+);
+COMMENT ON TABLE kafka_source.unlogged_markers IS
+    'vanishes with the rows of unlogged targets, which shows that they are gone';
+
 -- The queue is left out, since it can be planned again; and runners, so that a restored copy does
 -- not start to load by itself.
 SELECT pg_extension_config_dump('kafka_source.jobs', '');
@@ -119,4 +130,5 @@ SELECT pg_extension_config_dump('kafka_source.runs', '');
 SELECT pg_extension_config_dump('kafka_source.runs_run_id_seq', '');
 SELECT pg_extension_config_dump('kafka_source.dead_letters', '');
 SELECT pg_extension_config_dump('kafka_source.dead_letters_id_seq', '');
+SELECT pg_extension_config_dump('kafka_source.unlogged_markers', '');
 

@@ -10,6 +10,7 @@
 #include "kafka/offsets.h"
 #include "plan/units.h"
 #include "store/ledger.h"
+#include "store/unlogged.h"
 #include "util/topics.h"
 #include "util/words.h"
 
@@ -265,6 +266,7 @@ move_watermarks(const Survey *survey, const SeekTarget *target)
 		watermark->changed = true;
 	}
 	watermarks_store(survey->job->name, watermarks);
+	unlogged_accept(survey->job->name, watermarks);
 	ledger_write(survey->job->name, ledger);
 	return results;
 }

@@ -8,6 +8,7 @@
 
 #include "plan/status.h"
 #include "plan/survey.h"
+#include "plan/targets.h"
 #include "store/runners.h"
 #include "util/attempt.h"
 #include "util/topics.h"
@@ -45,8 +46,18 @@ is_retention_near(const StatusRow *row, OffsetRange log)
 		   row->retention_margin < (log.high - log.low) / RISKY_PART_OF_LOG;
 }
 
+/* For a fault whose cure is in its hint. */
+static void
+set_fault(StatusRow *row, const char *state, const ErrorData *error)
+{
+	row->state = state;
+	row->error =
+		error->hint != NULL ? psprintf("%s. %s", error->message, error->hint) : error_text(error);
+}
+
+/* "no_target" is what loading would fail with for want of a table, or NULL. */
 static StatusRow *
-partition_status(const Job *job, const SurveyPartition *partition)
+partition_status(const Job *job, const SurveyPartition *partition, const ErrorData *no_target)
 {
 	const Watermark *position = &partition->stored.position;
 	const Decision *decision = &partition->decision;
@@ -71,8 +82,12 @@ partition_status(const Job *job, const SurveyPartition *partition)
 
 	if (decision->reason == REASON_OUT_OF_RANGE)
 		return row;
-	if (decision->reason == REASON_SKIPPED || decision->start == NO_OFFSET)
+	if (partition->problem != NULL)
+		set_fault(row, "failing", partition->problem);
+	else if (decision->reason == REASON_SKIPPED || decision->start == NO_OFFSET)
 		row->state = is_retention_near(row, log) ? "retention_risk" : "paused";
+	else if (no_target != NULL)
+		set_fault(row, "failing", no_target);
 	else if (partition->stored.error != NULL && row->lag > 0)
 	{
 		row->state = "failing";
@@ -83,28 +98,24 @@ partition_status(const Job *job, const SurveyPartition *partition)
 	return row;
 }
 
-/* Gives a row that would load a fault which only the next run would meet, if there is one. */
-static void
-foresee(StatusRow *row, const char *state, const ErrorData *error)
-{
-	if (error == NULL || strcmp(row->state, "ok") != 0)
-		return;
-	row->state = state;
-	row->error = psprintf("%s. %s", error->message, error->hint);
-}
-
 static List *
 survey_rows(const Survey *survey)
 {
 	ErrorData *restored = runner_restored_schedule(survey->job);
+	ErrorData *no_target = NULL;
 	List *rows = NIL;
 	ListCell *cell;
 
 	for (int i = 0; i < survey->count; i++)
 	{
-		StatusRow *row = partition_status(survey->job, &survey->partitions[i]);
+		const SurveyPartition *partition = &survey->partitions[i];
+		StatusRow *row;
 
-		foresee(row, "misconfigured", restored);
+		if (i == 0 || partition->topic != partition[-1].topic)
+			no_target = topic_target_missing(survey->job, partition->topic);
+		row = partition_status(survey->job, partition, no_target);
+		if (restored != NULL && strcmp(row->state, "ok") == 0)
+			set_fault(row, "misconfigured", restored);
 		rows = lappend(rows, row);
 	}
 	foreach(cell, survey->unmatched)

@@ -11,6 +11,7 @@
 #include "kafka/identity.h"
 #include "kafka/offsets.h"
 #include "plan/survey.h"
+#include "plan/targets.h"
 #include "store/connect.h"
 #include "store/names.h"
 #include "util/attempt.h"
@@ -317,6 +318,7 @@ survey_decide(Survey *survey)
 		if (partition->decision.held)
 			partition->problem = describe_problem(survey->job, partition);
 	}
+	survey_hold_emptied(survey);
 }
 
 Survey *

@@ -18,6 +18,7 @@
 
 #include "commit/advance.h"
 #include "commit/claims.h"
+#include "run/persistence.h"
 #include "run/portion.h"
 #include "run/run.h"
 #include "run/tables.h"
@@ -143,6 +144,7 @@ plan_step(void *arg)
 
 	plan_report(survey, run->plans == 0 ? WARNING : DEBUG1);
 	table_errors = prepare_tables(survey);
+	persistence_note_survey(survey);
 	for (int i = 0; i < survey->count; i++)
 	{
 		SurveyPartition *partition = &survey->partitions[i];
@@ -258,6 +260,7 @@ load_step(void *arg)
 	}
 	return_remainder(job, group, last_failed);
 	advance_units(job, units, outcomes, false);
+	persistence_note_units(job, units);
 
 	for (int i = 0; i < units.count; i++)
 		add_outcome(run, &units.items[i], &outcomes[i]);

@@ -7,6 +7,7 @@
 #include "executor/spi.h"
 #include "utils/builtins.h"
 
+#include "plan/targets.h"
 #include "run/tables.h"
 #include "store/names.h"
 #include "util/attempt.h"
@@ -91,6 +92,8 @@ prepare_tables(const Survey *survey)
 			continue;
 		preparation.topic = topic;
 		errors[topic->number] = attempt(prepare_table, &preparation);
+		if (errors[topic->number] == NULL)
+			errors[topic->number] = topic_target_missing(survey->job, topic);
 	}
 	return errors;
 }

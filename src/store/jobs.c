@@ -299,7 +299,8 @@ job_delete(const Job *job)
 								 " c AS (DELETE FROM kafka_source.runs WHERE job = $1),"
 								 " d AS (DELETE FROM kafka_source.dead_letters WHERE job = $1),"
 								 " e AS (DELETE FROM kafka_source.watermarks WHERE job = $1),"
-								 " f AS (DELETE FROM kafka_source.runners WHERE job = $1)"
+								 " f AS (DELETE FROM kafka_source.runners WHERE job = $1),"
+								 " g AS (DELETE FROM kafka_source.unlogged_markers WHERE job = $1)"
 								 " DELETE FROM kafka_source.jobs WHERE job = $1"};
 	Row params = job_params(job->name);
 

@@ -8,3 +8,7 @@ ALTER TABLE kafka_source.runners ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_jobs ON kafka_source.runners FOR SELECT
     USING (job IN (SELECT j.job FROM kafka_source.jobs j));
 
+ALTER TABLE kafka_source.unlogged_markers ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own_jobs ON kafka_source.unlogged_markers FOR SELECT
+    USING (job IN (SELECT j.job FROM kafka_source.jobs j));
+

@@ -10,3 +10,15 @@ COMMENT ON TABLE kafka_source.runners IS 'what may run each job unattended; a du
 INSERT INTO kafka_source.runners
     SELECT job, 'pg_cron' FROM kafka_source.jobs WHERE schedule IS NOT NULL;
 
+ALTER TABLE kafka_source.watermarks ADD COLUMN unlogged_table text;
+CREATE INDEX ON kafka_source.watermarks (job) WHERE unlogged_table IS NOT NULL;
+CREATE UNLOGGED TABLE kafka_source.unlogged_markers (
+    job text COLLATE "C" NOT NULL,
+    topic text COLLATE "C" NOT NULL,
+    partition integer NOT NULL,
+    PRIMARY KEY (job, topic, partition)
+);
+COMMENT ON TABLE kafka_source.unlogged_markers IS
+    'vanishes with the rows of unlogged targets, which shows that they are gone';
+SELECT pg_extension_config_dump('kafka_source.unlogged_markers', '');
+

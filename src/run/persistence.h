@@ -1,0 +1,14 @@
+/*
+ * persistence.h
+ *	  Keeps track of which topics are loaded into unlogged tables.
+ */
+#ifndef KS_RUN_PERSISTENCE_H
+#define KS_RUN_PERSISTENCE_H
+
+#include "plan/survey.h"
+#include "util/unit.h"
+
+extern void persistence_note_survey(const Survey *survey);
+extern void persistence_note_units(const Job *job, Units units);
+
+#endif
