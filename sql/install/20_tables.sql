@@ -31,6 +31,8 @@ CREATE TABLE kafka_source.watermarks (
     error text,
     error_offset bigint,
     unlogged_table text,
+    witnesses bigint[],  -- pairs of offset and fingerprint; see src/core/witness.c
+    diverged_at bigint,
     PRIMARY KEY (job, topic, partition),
     CONSTRAINT done_ahead_follows_next_offset CHECK (
         isempty(done_ahead)

@@ -26,7 +26,7 @@ PG_FUNCTION_INFO_V1(ks_moving_average);
 static Units
 plan_job(const Job *job, int64 max_messages)
 {
-	Survey *survey = survey_job(job);
+	Survey *survey = survey_job(job, CHECK_TO_READ);
 
 	plan_report(survey, WARNING);
 	return plan_units(survey, max_messages);

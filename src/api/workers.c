@@ -27,7 +27,8 @@ Datum
 ks_enqueue(PG_FUNCTION_ARGS)
 {
 	int64 last_id;
-	Survey *survey = survey_beside_queue(job_to_change(fcinfo, JOB_LOCK_PLAN), &last_id);
+	Survey *survey =
+		survey_beside_queue(job_to_change(fcinfo, JOB_LOCK_PLAN), &last_id, CHECK_TO_WRITE);
 
 	plan_report(survey, WARNING);
 	PG_RETURN_INT32(enqueue_survey(survey, &last_id));

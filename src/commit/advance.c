@@ -29,7 +29,10 @@
  *	  proof that the range holds no more (kafka/fetcher.c).  A bad message is
  *	  behind the watermark only if its dead letter is in the same transaction.
  *
- * 5. take and consume advance before the query has used their rows, so the
+ * 5. An offset means one message.  If a log is truncated or made again, so that
+ *	  it would mean another, the partition is held (core/witness.c).
+ *
+ * 6. take and consume advance before the query has used their rows, so the
  *	  queries in which the two could part are refused (api/taking.c).
  *
  * Locks last for the transaction, and are taken in this order: the job
@@ -45,6 +48,7 @@
 #include "utils/timestamp.h"
 
 #include "commit/advance.h"
+#include "commit/sightings.h"
 #include "commit/transaction.h"
 #include "core/estimate.h"
 #include "kafka/identity.h"
@@ -131,7 +135,8 @@ share_amounts(Units units, Amounts total, Estimator estimator)
  * that of unit i, or to -1.
  */
 static Watermarks
-fetch_watermarks(const Job *job, Units units, const UnitOutcome *outcomes, bool lock, int *place)
+fetch_watermarks(const Job *job, Units units, const UnitOutcome *outcomes, WatermarkLock lock,
+				 int *place)
 {
 	Watermarks wanted = {palloc(units.count * sizeof(StoredWatermark)), 0};
 	Watermarks first_positions = {palloc(units.count * sizeof(StoredWatermark)), 0};
@@ -157,18 +162,25 @@ fetch_watermarks(const Job *job, Units units, const UnitOutcome *outcomes, bool 
 		before = unit;
 	}
 
-	if (lock)
+	if (lock == WATERMARKS_LOCKED)
 		watermarks_create(job->name, first_positions);
 	watermarks_fetch(job->name, wanted, lock);
 	return wanted;
+}
+
+static bool
+moves_to_latest(const WorkUnit *unit)
+{
+	return unit->reason != NULL && strcmp(unit->reason, reason_name(REASON_MOVE_TO_LATEST)) == 0;
 }
 
 /* Only move_to_latest may carry a watermark over to a topic that was replaced. */
 static Staleness
 check_unit(const StoredWatermark *watermark, const WorkUnit *unit)
 {
-	if (kafka_identity_change(watermark->topic_id, unit->topic_id) != NULL &&
-		(unit->reason == NULL || strcmp(unit->reason, reason_name(REASON_MOVE_TO_LATEST)) != 0))
+	if ((kafka_identity_change(watermark->topic_id, unit->topic_id) != NULL ||
+		 (watermark->diverged_at != NO_OFFSET && step_moves(&unit->step))) &&
+		!moves_to_latest(unit))
 		return STEP_OTHER_EPOCH;
 	return watermark_check(&watermark->position, &unit->step);
 }
@@ -182,11 +194,14 @@ was_advanced(const StoredWatermark *watermark, const WorkUnit *unit, Staleness s
 }
 
 static void
-raise_stale(const Job *job, const WorkUnit *unit, Staleness staleness)
+raise_stale(const Job *job, const StoredWatermark *watermark, const WorkUnit *unit,
+			Staleness staleness)
 {
 	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("work unit %s is stale for job \"%s\"", unit_name(unit), job->name),
-			staleness == STEP_OTHER_EPOCH
+			watermark->diverged_at != NO_OFFSET
+				? errdetail("Its partition's log was truncated or replaced.")
+			: staleness == STEP_OTHER_EPOCH
 				? errdetail("It was planned before a seek or a rewind, or for another job.")
 			: staleness == STEP_DONE ? errdetail("It has been advanced already.")
 									 : errdetail("Another unit has advanced part of it."),
@@ -214,6 +229,9 @@ apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitOutcome *
 	ledger->amounts = outcome->amounts;
 	watermark_advance(&watermark->position, &unit->step,
 					  step_rewinds(&unit->step) ? new_epoch() : 0, &ledger->sink);
+	if (step_rewinds(&unit->step) || moves_to_latest(unit))
+		watermark_forget_log(watermark);
+	sighting_apply(watermark, &outcome->sighting);
 
 	/* Slices finish in any order, so an error stands until its own offset is done. */
 	if (watermark->position.next > watermark->error_offset || step_rewinds(&unit->step))
@@ -249,7 +267,7 @@ advance_units(const Job *job, Units units, const UnitOutcome *outcomes, bool if_
 {
 	const UnitOutcome unknown = {.amounts = UNKNOWN_AMOUNTS};
 	int *place = palloc(units.count * sizeof(int));
-	Watermarks watermarks = fetch_watermarks(job, units, outcomes, true, place);
+	Watermarks watermarks = fetch_watermarks(job, units, outcomes, WATERMARKS_LOCKED, place);
 	Ledger *ledger = ledger_begin();
 	bool measured = true;
 	int64 offsets = 0;
@@ -269,7 +287,7 @@ advance_units(const Job *job, Units units, const UnitOutcome *outcomes, bool if_
 		if (if_not_done && was_advanced(watermark, unit, staleness))
 			continue;
 		if (staleness != STEP_FRESH)
-			raise_stale(job, unit, staleness);
+			raise_stale(job, watermark, unit, staleness);
 
 		apply_unit(watermark, unit, outcome, ledger);
 		measured &= outcome->amounts.bytes >= 0 || unit_offsets(unit) == 0;
@@ -290,7 +308,7 @@ Units
 units_not_stale(const Job *job, Units units)
 {
 	int *place = palloc(units.count * sizeof(int));
-	Watermarks watermarks = fetch_watermarks(job, units, NULL, false, place);
+	Watermarks watermarks = fetch_watermarks(job, units, NULL, WATERMARKS_UNLOCKED, place);
 	Units fresh = units_alloc(units.count);
 
 	for (int i = 0; i < units.count; i++)

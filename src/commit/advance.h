@@ -16,7 +16,8 @@ typedef struct UnitOutcome
 	Amounts amounts;
 	int64 dead_letters;
 	int64 tombstones;
-	ErrorData *error; /* why the position is short of the unit's end, if that is its own fault */
+	ErrorData *error;  /* why the position is short of the unit's end, if that is its own fault */
+	Sighting sighting; /* all zero unless the caller has read it */
 } UnitOutcome;
 
 extern UnitOutcome *share_amounts(Units units, Amounts total, Estimator estimator);

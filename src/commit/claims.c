@@ -10,6 +10,7 @@
 
 #include "commit/advance.h"
 #include "commit/claims.h"
+#include "commit/transaction.h"
 #include "plan/groups.h"
 #include "store/queue.h"
 
@@ -76,16 +77,24 @@ leave_to_queue(Survey *survey, SurveyPartition *partition, Units queued, bool ma
 	partition->omitted |= ranges > 0 && decision->work.count == 0;
 }
 
+/*
+ * What the survey finds out about the logs is stored at commit.  The consumer
+ * group is told then too, even if nothing has moved, in case it missed a commit.
+ */
 static Survey *
-survey_beside(const Job *job, List *groups, bool may_share)
+survey_beside(const Job *job, List *groups, bool may_share, LogCheck check)
 {
 	Units queued = units_of_groups(groups);
-	Survey *survey = survey_job(job);
+	Survey *survey = survey_job(job, check);
 
+	transaction_planned(job);
 	for (int i = 0; i < survey->count; i++)
 	{
 		SurveyPartition *partition = &survey->partitions[i];
 
+		for (int k = 0; k < partition->nsightings; k++)
+			transaction_sighted(job->name, partition->stored.topic, partition->stored.partition,
+								partition->sightings[k]);
 		leave_to_queue(
 			survey, partition,
 			units_of_partition(queued, partition->stored.topic, partition->stored.partition),
@@ -102,7 +111,7 @@ take_units(const Job *job, int64 max_messages)
 	Units units;
 
 	queue_drop_unclaimed(job->name);
-	survey = survey_beside(job, queue_read(job->name), false);
+	survey = survey_beside(job, queue_read(job->name), false, CHECK_TO_WRITE);
 	plan_report(survey, WARNING);
 	units = plan_units(survey, max_messages);
 	advance_units(job, units, NULL, false);
@@ -111,13 +120,13 @@ take_units(const Job *job, int64 max_messages)
 
 /* A survey less what is queued.  Raises *last_id to the id of the last group in the queue. */
 Survey *
-survey_beside_queue(const Job *job, int64 *last_id)
+survey_beside_queue(const Job *job, int64 *last_id, LogCheck check)
 {
 	List *groups = queue_read(job->name);
 
 	if (groups != NIL)
 		*last_id = ((WorkGroup *) llast(groups))->id;
-	return survey_beside(job, groups, job->options.split);
+	return survey_beside(job, groups, job->options.split, check);
 }
 
 /* Queues the units that would change something.  Returns the number of groups. */

@@ -9,7 +9,7 @@
 
 /* These need JOB_LOCK_PLAN. */
 extern Units take_units(const Job *job, int64 max_messages);
-extern Survey *survey_beside_queue(const Job *job, int64 *last_id);
+extern Survey *survey_beside_queue(const Job *job, int64 *last_id, LogCheck check);
 extern int enqueue_survey(Survey *survey, int64 *last_id);
 
 /* These need JOB_LOCK_WORK. */

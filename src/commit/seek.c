@@ -8,6 +8,7 @@
 #include "commit/transaction.h"
 #include "kafka/consumer_groups.h"
 #include "kafka/offsets.h"
+#include "plan/log_check.h"
 #include "plan/units.h"
 #include "store/ledger.h"
 #include "store/unlogged.h"
@@ -231,7 +232,7 @@ lock_watermarks(const Survey *survey, const SeekTarget *target, List **partition
 		watermarks.items[watermarks.count++].position.next = offset;
 	}
 	watermarks_create(survey->job->name, watermarks);
-	watermarks_fetch(survey->job->name, watermarks, true);
+	watermarks_fetch(survey->job->name, watermarks, WATERMARKS_LOCKED);
 	return watermarks;
 }
 
@@ -261,6 +262,7 @@ move_watermarks(const Survey *survey, const SeekTarget *target)
 		watermark_seek(&watermark->position, result->new_offset, partition->kafka->log, replaced,
 					   new_epoch(),
 					   &ledger_for(ledger, watermark, replaced ? "replaced" : "seek")->sink);
+		watermark_forget_log(watermark);
 		watermark->topic_id = partition->topic->kafka->identity;
 		watermark->error = NULL;
 		watermark->changed = true;
@@ -282,6 +284,7 @@ seek_job(Job *job, const SeekTarget *target, const char *topic, int32 partition)
 	Watermarks vanished = choose_partitions(survey, topic, partition);
 	List *results;
 
+	survey_check_logs(survey, CHECK_ALL);
 	if (topic == NULL)
 		plan_report(survey, WARNING);
 	if (target->kind == SEEK_TIME)
@@ -291,7 +294,7 @@ seek_job(Job *job, const SeekTarget *target, const char *topic, int32 partition)
 	kafka_close(survey->client);
 
 	results = move_watermarks(survey, target);
-	watermarks_fetch(job->name, vanished, true);
+	watermarks_fetch(job->name, vanished, WATERMARKS_LOCKED);
 	forget_watermarks(job, vanished, "replaced");
 	transaction_moved(job, true);
 	return results;

@@ -13,24 +13,24 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "commit/mirror.h"
+#include "commit/sightings.h"
 #include "commit/transaction.h"
-#include "kafka/consumer_groups.h"
-#include "store/connect.h"
 #include "store/ledger.h"
 #include "store/runs.h"
-#include "store/watermarks.h"
 #include "util/attempt.h"
 
 typedef struct JobNote
 {
 	char *job;
 	CommitStep first; /* or NULL */
+	bool writes;	  /* it did more than plan and read */
 	bool moved;		  /* watermarks moved */
 	bool unmeasured;  /* units were advanced without their bytes */
-	bool mirrored;	  /* watermarks moved, and the job has a commit_group */
+	bool mirrored;	  /* it writes, and the job has a commit_group */
 	Ledger *readings; /* ranges that were read to their end */
-	const char *consumer_group;
-	KafkaCommit *commit;
+	List *sightings;  /* for sightings_store */
+	Mirror *mirror;
 } JobNote;
 
 static List *notes; /* in TopTransactionContext */
@@ -63,14 +63,25 @@ transaction_defer(const Job *job, CommitStep step)
 	note_for(job->name)->first = step;
 }
 
+/* Has the commit store its sightings and tell the consumer group, even if nothing moves. */
+void
+transaction_planned(const Job *job)
+{
+	JobNote *note = note_for(job->name);
+
+	note->writes = true;
+	note->mirrored |= job->options.commit_group != NULL;
+}
+
+/* The same, when watermarks have moved.  "measured" if the ledger has their bytes. */
 void
 transaction_moved(const Job *job, bool measured)
 {
 	JobNote *note = note_for(job->name);
 
+	transaction_planned(job);
 	note->moved = true;
 	note->unmeasured |= !measured;
-	note->mirrored |= job->options.commit_group != NULL;
 }
 
 /* A unit's read may come before or after its advance, so the two are matched at commit. */
@@ -85,42 +96,20 @@ transaction_read(const char *job, const ReadRange *range, int64 microseconds)
 	readings->amounts = (Amounts){range->messages, range->bytes, microseconds};
 	readings->sink.record(readings, LEDGER_LOADED, range->offsets);
 	MemoryContextSwitchTo(caller);
+	if (range->last.end > 0)
+		transaction_sighted(job, range->topic, range->partition,
+							range_sighting(range, range->last));
 }
 
-static void
-warn_not_mirrored(const JobNote *note, const char *cause)
+/* Any sighting is true of the log, whether or not its subtransaction is rolled back. */
+void
+transaction_sighted(const char *job, const char *topic, int32 partition, Sighting sighting)
 {
-	ereport(WARNING,
-			errmsg("could not tell consumer group \"%s\" the watermarks of job \"%s\"",
-				   note->consumer_group, note->job),
-			errdetail_internal("%s", cause),
-			errhint("The load is not affected. The group must have no members, and the role needs "
-					"the right to read it."));
-}
+	JobNote *note = note_for(job);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-static void
-prepare_mirror(void *arg)
-{
-	JobNote *note = arg;
-	Job *job = job_find(note->job);
-	Watermarks watermarks = watermarks_read(note->job);
-	KafkaCommit *commit;
-
-	if (job == NULL || job->options.commit_group == NULL)
-		return;
-	note->consumer_group = job->options.commit_group;
-	commit = kafka_commit_prepare(connect_job(job), note->consumer_group);
-	for (int i = 0; i < watermarks.count; i++)
-	{
-		const StoredWatermark *watermark = &watermarks.items[i];
-
-		if (job_selects(job, watermark->topic))
-		{
-			kafka_commit_add(commit, watermark->topic, watermark->partition,
-							 watermark->position.next);
-			note->commit = commit;
-		}
-	}
+	note->sightings = sightings_add(note->sightings, topic, partition, sighting);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -145,33 +134,43 @@ try_to_prune_ledger(const JobNote *note)
 		ReThrowError(error);
 }
 
-static void
-before_commit(JobNote *note, bool is_prepare)
+static int
+compare_notes(const ListCell *left, const ListCell *right)
 {
-	Job *job = note->first != NULL ? job_find(note->job) : NULL;
-
-	if (job != NULL)
-		note->first(job);
-	if (note->unmeasured)
-		ledger_complete(note->job, note->readings);
-	if (note->moved)
-		try_to_prune_ledger(note);
-	if (note->mirrored && !is_prepare)
-	{
-		ErrorData *error = attempt(prepare_mirror, note);
-
-		if (error != NULL && note->consumer_group != NULL)
-			warn_not_mirrored(note, error_text(error));
-	}
+	return strcmp(((JobNote *) lfirst(left))->job, ((JobNote *) lfirst(right))->job);
 }
 
+/*
+ * All that can wait for a watermark comes first, so nothing that is locked
+ * later is part of a deadlock.  Mirrors are locked in the order of their names.
+ */
 static void
-after_commit(const JobNote *note)
+before_commit(bool is_prepare)
 {
-	const char *failure = note->commit != NULL ? kafka_commit_send(note->commit) : NULL;
+	ListCell *cell;
 
-	if (failure != NULL)
-		warn_not_mirrored(note, failure);
+	foreach(cell, notes)
+	{
+		const JobNote *note = lfirst(cell);
+		Job *job = note->first != NULL ? job_find(note->job) : NULL;
+
+		if (job != NULL)
+			note->first(job);
+	}
+	list_sort(notes, compare_notes);
+	foreach(cell, notes)
+	{
+		JobNote *note = lfirst(cell);
+
+		if (note->unmeasured)
+			ledger_complete(note->job, note->readings);
+		if (note->moved)
+			try_to_prune_ledger(note);
+		if (note->writes && !XactReadOnly)
+			sightings_store(note->job, note->sightings);
+		if (note->mirrored && !is_prepare)
+			note->mirror = mirror_prepare(note->job);
+	}
 }
 
 static void
@@ -185,23 +184,22 @@ on_transaction_event(XactEvent event, void *arg)
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		/* The same transaction may have dropped the extension. */
-		if (!OidIsValid(get_extension_oid(EXTENSION_NAME, true)))
-			pending = NIL;
-		PushActiveSnapshot(GetTransactionSnapshot());
-		foreach(cell, pending)
-			before_commit(lfirst(cell), event == XACT_EVENT_PRE_PREPARE);
-		PopActiveSnapshot();
-	}
-	else
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
 		notes = NIL;
-		if (event != XACT_EVENT_COMMIT)
-			pending = NIL;
 		foreach(cell, pending)
-			after_commit(lfirst(cell));
+		{
+			const JobNote *note = lfirst(cell);
+
+			if (event == XACT_EVENT_COMMIT && note->mirror != NULL)
+				mirror_send(note->mirror);
+		}
+	}
+	else if (OidIsValid(get_extension_oid(EXTENSION_NAME, true))) /* it may have been dropped */
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		before_commit(event == XACT_EVENT_PRE_PREPARE);
+		PopActiveSnapshot();
 	}
 	MemoryContextSwitchTo(caller);
 }

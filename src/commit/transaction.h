@@ -12,7 +12,10 @@ typedef void (*CommitStep)(const Job *job);
 
 extern void transaction_init(void);
 extern void transaction_defer(const Job *job, CommitStep step);
+extern void transaction_planned(const Job *job);
 extern void transaction_moved(const Job *job, bool measured);
 extern void transaction_read(const char *job, const ReadRange *range, int64 microseconds);
+extern void transaction_sighted(const char *job, const char *topic, int32 partition,
+								Sighting sighting);
 
 #endif

@@ -335,20 +335,26 @@ client_ask_in_turn(AdminCall *call, const KafkaCluster *cluster)
 	}
 }
 
-/* Ends the wait for an admin request.  Returns why it has no result, or NULL if it has one. */
+/* Ends the wait for an admin request, and returns whether it has a result.  Allocates nothing. */
+bool
+client_admin_end(KafkaClient *client, const AdminCall *call)
+{
+	bool succeeded = call->call.running == 0 && call->result != NULL &&
+					 rd_kafka_event_error(call->result) == RD_KAFKA_RESP_ERR_NO_ERROR;
+
+	client->open_requests--;
+	client->spoiled |= !succeeded || call->left_open;
+	return succeeded;
+}
+
+/* The same, but returns why it has no result, or NULL if it has one. */
 const char *
 client_admin_error(KafkaClient *client, AdminCall *call)
 {
-	bool answered = call->call.running == 0 && call->result != NULL;
-
-	client->open_requests--;
-	if (answered && rd_kafka_event_error(call->result) == RD_KAFKA_RESP_ERR_NO_ERROR)
-	{
-		client->spoiled |= call->left_open;
+	if (client_admin_end(client, call))
 		return NULL;
-	}
-	client->spoiled = true;
-	if (!answered || is_connection_error(rd_kafka_event_error(call->result)))
+	if (call->call.running > 0 || call->result == NULL ||
+		is_connection_error(rd_kafka_event_error(call->result)))
 		return diagnose(client, NULL).cause;
 	return properties_redact(&client->config, rd_kafka_event_error_string(call->result));
 }

@@ -40,6 +40,7 @@ extern void client_wait(KafkaClient *client, int64 until);
 extern bool client_await(KafkaClient *client, List *calls);
 extern AdminCall *client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op);
 extern void client_ask_in_turn(AdminCall *call, const KafkaCluster *cluster);
+extern bool client_admin_end(KafkaClient *client, const AdminCall *call);
 extern const char *client_admin_error(KafkaClient *client, AdminCall *call);
 
 #endif

@@ -11,8 +11,6 @@
 #include "kafka/client.h"
 #include "kafka/cluster.h"
 #include "kafka/consumer_groups.h"
-#include "kafka/diagnose.h"
-#include "kafka/properties.h"
 
 /* A commit is only a courtesy, and the backend still holds its locks. */
 #define MAX_COMMIT_WAIT_MS 2000
@@ -33,24 +31,21 @@ group_call(KafkaClient *client, rd_kafka_admin_op_t op, const char *consumer_gro
 	return call;
 }
 
-/* Finds the partitions in a group's result.  Returns why there are none, or NULL. */
+/* Finds the partitions in a group's result.  Returns why there are none, or NULL, and allocates
+ * nothing. */
 static const char *
-group_partitions(KafkaClient *client, AdminCall *call, const rd_kafka_topic_partition_list_t **list)
+group_partitions(const AdminCall *call, const rd_kafka_topic_partition_list_t **list)
 {
-	const char *error = client_admin_error(client, call);
 	const rd_kafka_group_result_t **groups;
 	size_t count;
 
-	if (error != NULL)
-		return error;
 	if (call->op == RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS)
 		groups = rd_kafka_ListConsumerGroupOffsets_result_groups(call->result, &count);
 	else
 		groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(call->result, &count);
 
 	if (count == 1 && rd_kafka_group_result_error(groups[0]) != NULL)
-		return properties_redact(&client->config,
-								 rd_kafka_error_string(rd_kafka_group_result_error(groups[0])));
+		return rd_kafka_err2str(rd_kafka_error_code(rd_kafka_group_result_error(groups[0])));
 	*list = count == 1 ? rd_kafka_group_result_partitions(groups[0]) : NULL;
 	if (*list == NULL)
 		return "the answer does not mention the group";
@@ -105,7 +100,9 @@ kafka_find_consumer_group(KafkaClient *client, const KafkaCluster *cluster,
 	call = group_call(client, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, consumer_group);
 	client_start(&call->call);
 	client_await(client, list_make1(call));
-	error = group_partitions(client, call, &list);
+	error = client_admin_error(client, call);
+	if (error == NULL)
+		error = group_partitions(call, &list);
 	if (error != NULL || list == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
@@ -145,7 +142,8 @@ kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 
 /*
  * Sends the offsets, and returns why that failed, or NULL.  This runs after
  * the transaction has committed, where no error may be raised and interrupts
- * are held, so it waits without the latch and gives up for any interrupt.
+ * are held, so it allocates nothing, waits without the latch and gives up for
+ * any interrupt.
  */
 const char *
 kafka_commit_send(KafkaCommit *commit)
@@ -168,6 +166,9 @@ kafka_commit_send(KafkaCommit *commit)
 		if (poll(&wakeup, 1, COMMIT_POLL_MS) > 0)
 			wakeup_clear();
 	}
-	collect_complaints(client);
-	return group_partitions(client, commit->call, &list);
+	if (client_admin_end(client, commit->call))
+		return group_partitions(commit->call, &list);
+	if (call->running > 0 || commit->call->result == NULL)
+		return "the group's coordinator did not answer in time";
+	return rd_kafka_err2str(rd_kafka_event_error(commit->call->result));
 }

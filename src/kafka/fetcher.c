@@ -6,20 +6,36 @@
  * end of the log at or past its high watermark.  Its last offsets may well
  * hold nothing, being transaction markers, aborted records or compacted away.
  *
+ * A fetch starts at the last message that is known, and reports whether that
+ * is still there (core/witness.c).  A log can be truncated only while its
+ * leader is away, so the fetch starts anew whenever its connection changes.
+ *
  * This uses librdkafka's simple consumer, which needs no consumer group and
  * so no rights on one.  The batch calls are avoided: up to 2.1 they can drop
  * one partition's messages when another is started or stopped.
  */
 #include "kafka/fetcher.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#define CHUNK_BYTES ((size_t) 64 * 1024)
-#define MAX_FIELD_BYTES ((size_t) 1000 * 1000 * 1000) /* a bytea holds a little more */
+#include "kafka/pace.h"
+
 #define POLL_MS 20
 #define STALL_MS 2000
+
+/* A response without records has at most this for a partition, with its topic's name. */
+#define RESPONSE_BYTES_PER_LANE 320
+
+typedef enum LaneState
+{
+	LANE_IDLE,	   /* it is to be started, if it has a range left */
+	LANE_CHECKING, /* it waits for its range's last message to come again */
+	LANE_READING,
+	LANE_CLOSING, /* an offset has jumped past its range's end, which stands if none goes back */
+	LANE_ENDED
+} LaneState;
 
 /* The ranges of one partition, which are read one after the other. */
 typedef struct Lane
@@ -28,24 +44,30 @@ typedef struct Lane
 	int32_t partition;
 	int range; /* the one being read */
 	int end;
-	bool started; /* librdkafka is fetching it */
-	bool ended;	  /* its range has ended, and what still comes is ignored */
+	LaneState state;
+	bool fetching;		/* librdkafka is fetching it; what comes in the wrong state is ignored */
+	int64_t next;		/* of this fetch: no message may come before it */
+	int64_t source;		/* of this fetch: the connection that its messages came by, or -1 */
+	int64_t resume_at;	/* of this fetch: where the first jump past the range's end led */
+	int64_t doubted;	/* an offset that lay past the end of the log once */
+	int64_t pace_round; /* see pace_count */
 } Lane;
 
 /* What only the thread sees. */
 typedef struct Pump
 {
 	Fetcher *fetcher;
+	KafkaHandle *handle;
 	rd_kafka_queue_t *queue;
 	Lane *lanes; /* ordered by compare_lanes */
 	int nlanes;
+	int fetching_lanes;
 	Lane *recent;
-	FetchChunk *chunk; /* being filled */
-	size_t capacity;
 	int open_ranges;
 	bool lanes_changed;
 	bool brokers_woken;
-	bool out_of_memory;
+	Pace pace;
+	int64_t silent_turns; /* in a row, in which records came and no message */
 } Pump;
 
 static int
@@ -59,138 +81,179 @@ compare_lanes(const void *left, const void *right)
 	return (a->partition > b->partition) - (a->partition < b->partition);
 }
 
+static inline FetchRange *
+range_of(const Pump *pump, const Lane *lane)
+{
+	return &pump->fetcher->ranges[lane->range];
+}
+
+/* For the states that steer_lanes acts on. */
 static void
-publish(Pump *pump)
+change_lane(Pump *pump, Lane *lane, LaneState state)
 {
-	Fetcher *fetcher = pump->fetcher;
-	FetchChunk *chunk = pump->chunk;
-	bool was_empty;
-
-	if (chunk == NULL)
-		return;
-	pump->chunk = NULL;
-	if (chunk->used < pump->capacity / 2)
-	{
-		FetchChunk *smaller = realloc(chunk, sizeof(FetchChunk) + chunk->used);
-
-		if (smaller != NULL)
-			chunk = smaller;
-	}
-
-	pthread_mutex_lock(&fetcher->lock);
-	was_empty = fetcher->first == NULL;
-	*(was_empty ? &fetcher->first : &fetcher->last->next) = chunk;
-	fetcher->last = chunk;
-	fetcher->ready_bytes += chunk->used;
-	pthread_mutex_unlock(&fetcher->lock);
-	if (was_empty)
-		wakeup_backend();
+	lane->state = state;
+	pump->lanes_changed = true;
 }
 
-/* Room for a record with fields of the given size, or NULL, which ends the fetcher. */
-static FetchRecord *
-add_record(Pump *pump, const Lane *lane, size_t field_bytes)
+/* Tells the backend something, with the range's last message. */
+static void
+add_note(Pump *pump, const Lane *lane, RecordKind kind, rd_kafka_resp_err_t error, const char *text)
 {
-	size_t size = (sizeof(FetchRecord) + field_bytes + 7) & ~(size_t) 7;
-	FetchRecord *record;
+	FetchRecord note = {.range = lane->range, .kind = kind, .error = error};
 
-	if (pump->chunk != NULL && pump->chunk->used + size > pump->capacity)
-		publish(pump);
-	if (pump->chunk == NULL && !pump->out_of_memory)
-	{
-		pump->capacity = size > CHUNK_BYTES ? size : CHUNK_BYTES;
-		pump->chunk = malloc(sizeof(FetchChunk) + pump->capacity);
-		if (pump->chunk != NULL)
-			*pump->chunk = (FetchChunk){0};
-	}
-	if (pump->chunk == NULL)
-	{
-		pump->out_of_memory = true;
-		return NULL;
-	}
-
-	record = (FetchRecord *) (pump->chunk->records + pump->chunk->used);
-	pump->chunk->used += size;
-	*record = (FetchRecord){.size = size, .range = lane->range};
-	return record;
-}
-
-static char *
-put_field(char *place, const void *data, size_t length)
-{
-	FetchField *field = (FetchField *) place;
-
-	if (data == NULL)
-	{
-		field->length = -1;
-		return place + fetch_field_size(0);
-	}
-	field->length = (int32_t) length;
-	memcpy(field->data, data, length);
-	field->data[length] = '\0';
-	return place + fetch_field_size(length);
+	records_settle(&pump->fetcher->records);
+	note.witness = range_of(pump, lane)->last;
+	records_add_note(&pump->fetcher->records, note, text);
 }
 
 static void
 end_range(Pump *pump, Lane *lane, rd_kafka_resp_err_t error, const char *cause)
 {
-	size_t length = cause != NULL ? strlen(cause) : 0;
-	FetchRecord *record = add_record(pump, lane, fetch_field_size(0) + fetch_field_size(length));
-
-	if (record != NULL)
-	{
-		record->is_end = true;
-		record->error = error;
-		put_field(put_field((char *) (record + 1), NULL, 0), cause, length);
-	}
-	lane->ended = true;
-	pump->lanes_changed = true;
+	add_note(pump, lane, RECORD_END, error, cause);
+	change_lane(pump, lane, LANE_ENDED);
 	pump->open_ranges--;
 }
 
-static rd_kafka_resp_err_t
-add_message(Pump *pump, const Lane *lane, const rd_kafka_message_t *message)
+/* No checksum covers the offset of a batch. */
+static void
+end_damaged(Pump *pump, Lane *lane, int64_t offset, const char *fault, int64_t bound)
 {
-	size_t bytes = fetch_field_size(message->key_len) + fetch_field_size(message->len);
-	rd_kafka_headers_t *headers = NULL;
-	size_t nheaders = 0;
-	const char *name;
-	const void *value;
-	size_t length;
-	FetchRecord *record;
-	char *place;
+	char cause[160];
 
-	if (pump->fetcher->with_headers)
-	{
-		rd_kafka_resp_err_t error = rd_kafka_message_headers(message, &headers);
+	(void) snprintf(cause, sizeof(cause),
+					"the log is damaged: a message has offset %" PRId64 ", %s %" PRId64, offset,
+					fault, bound);
+	end_range(pump, lane, RD_KAFKA_RESP_ERR__BAD_MSG, cause);
+}
 
-		if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
-			nheaders = rd_kafka_header_cnt(headers);
-		else if (error != RD_KAFKA_RESP_ERR__NOENT)
-			return error;
-	}
-	for (size_t i = 0; i < nheaders; i++)
-	{
-		rd_kafka_header_get_all(headers, i, &name, &value, &length);
-		bytes += fetch_field_size(strlen(name)) + fetch_field_size(length);
-	}
-	if (bytes > MAX_FIELD_BYTES)
-		return RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+/* The high watermark in the broker's last response, which is negative if that was a refusal. */
+static int64_t
+high_watermark(const Pump *pump, const Lane *lane)
+{
+	int64_t low;
+	int64_t high = NO_OFFSET;
 
-	record = add_record(pump, lane, bytes);
-	if (record == NULL)
-		return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
-	record->offset = message->offset;
-	record->timestamp = rd_kafka_message_timestamp(message, NULL);
-	record->nheaders = (int32_t) nheaders;
-	place = put_field((char *) (record + 1), message->key, message->key_len);
-	place = put_field(place, message->payload, message->len);
-	for (size_t i = 0; i < nheaders; i++)
+	(void) rd_kafka_get_watermark_offsets(pump->handle->rk, range_of(pump, lane)->topic,
+										  lane->partition, &low, &high);
+	return high;
+}
+
+/*
+ * Whether a message's offset can be believed.  If not, its range has failed or
+ * is fetched again, since the high watermark may be a later leader's.
+ */
+static inline bool
+check_offset(Pump *pump, Lane *lane, int64_t offset)
+{
+	int64_t log_end;
+
+	if (offset < lane->next)
 	{
-		rd_kafka_header_get_all(headers, i, &name, &value, &length);
-		place = put_field(put_field(place, name, strlen(name)), value, length);
+		end_damaged(pump, lane, offset, "but follows offset", lane->next - 1);
+		return false;
 	}
-	return RD_KAFKA_RESP_ERR_NO_ERROR;
+	if (offset == lane->next || offset < range_of(pump, lane)->high || lane->state == LANE_CLOSING)
+		return true;
+
+	log_end = high_watermark(pump, lane);
+	if (offset < log_end)
+		return true;
+	if (log_end >= 0 && lane->doubted == offset)
+		end_damaged(pump, lane, offset, "but the log ends at", log_end);
+	else
+		change_lane(pump, lane, LANE_IDLE);
+	lane->doubted = offset;
+	return false;
+}
+
+/* Compares the first thing at or after the range's last message with that message. */
+static void
+check_witness(Pump *pump, Lane *lane, const rd_kafka_message_t *message)
+{
+	Witness known = range_of(pump, lane)->last;
+	RecordKind kind = RECORD_WITNESS_ABSENT;
+
+	if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR && message->offset < known.end)
+	{
+		Witness found =
+			witness_make(message->offset, rd_kafka_message_timestamp(message, NULL), message->key,
+						 message->key_len, message->payload, message->len);
+
+		kind = witness_equal(found, known) ? RECORD_WITNESS_SAME : RECORD_WITNESS_OTHER;
+	}
+	add_note(pump, lane, kind, RD_KAFKA_RESP_ERR_NO_ERROR, NULL);
+	lane->state = LANE_READING;
+}
+
+/* Nothing lies between the range's position and the offset, which is at or past its end. */
+static void
+pass_end(Pump *pump, Lane *lane, int64_t offset)
+{
+	lane->resume_at = offset;
+	change_lane(pump, lane, LANE_CLOSING);
+}
+
+static inline void
+take_message(Pump *pump, Lane *lane, const rd_kafka_message_t *message)
+{
+	FetchRange *range = range_of(pump, lane);
+	int64_t source = handle_source(pump->handle, rd_kafka_message_broker_id(message));
+
+	if (source != lane->source && lane->source >= 0)
+	{
+		if (lane->state != LANE_CLOSING)
+			change_lane(pump, lane, LANE_IDLE);
+		return;
+	}
+	lane->source = source;
+	if (!check_offset(pump, lane, message->offset))
+		return;
+	lane->next = message->offset + 1;
+	if (lane->state == LANE_CHECKING)
+		check_witness(pump, lane, message);
+
+	if (lane->state == LANE_CLOSING)
+		return;
+	if (message->offset >= range->high)
+		pass_end(pump, lane, message->offset);
+	else if (message->offset >= range->position)
+	{
+		rd_kafka_resp_err_t error =
+			records_add_message(&pump->fetcher->records, lane->range, message,
+								pump->fetcher->with_headers, &range->last);
+
+		if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+			end_range(pump, lane, error, NULL);
+		else
+			range->position = message->offset + 1;
+	}
+}
+
+static void
+take_error(Pump *pump, Lane *lane, const rd_kafka_message_t *message)
+{
+	FetchRange *range = range_of(pump, lane);
+
+	if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+	{
+		range->log_end = message->offset;
+		if (lane->state == LANE_CHECKING && message->offset >= range->last.end)
+			check_witness(pump, lane, message);
+		if (message->offset >= range->high)
+			pass_end(pump, lane, message->offset);
+	}
+	else if (lane->state == LANE_CHECKING)
+	{
+		/* It has expired, say, which proves nothing.  An error of the range's own will come again.
+		 */
+		range->last = (Witness){0};
+		change_lane(pump, lane, LANE_IDLE);
+	}
+	else
+	{
+		/* After a damaged batch librdkafka goes on with the next, so every error is final. */
+		end_range(pump, lane, message->err, rd_kafka_message_errstr(message));
+	}
 }
 
 /*
@@ -211,12 +274,12 @@ on_message(rd_kafka_message_t *message, void *arg)
 {
 	Pump *pump = arg;
 	Lane *lane = pump->recent;
-	FetchRange *range;
+	const FetchRange *range;
 
 	/* librdkafka has moved the whole queue aside before the first of these calls. */
 	if (!pump->brokers_woken)
 	{
-		wake_brokers(pump->fetcher->call.handle);
+		wake_brokers(pump->handle);
 		pump->brokers_woken = true;
 	}
 
@@ -227,75 +290,95 @@ on_message(rd_kafka_message_t *message, void *arg)
 		lane = bsearch(&key, pump->lanes, (size_t) pump->nlanes, sizeof(Lane), compare_lanes);
 		pump->recent = lane;
 	}
-	if (lane == NULL || lane->ended || !lane->started)
+	if (lane == NULL)
+		return;
+	pace_count(&pump->pace, message, &lane->pace_round);
+	if (lane->state == LANE_IDLE || lane->state == LANE_ENDED)
 		return;
 
-	range = &pump->fetcher->ranges[lane->range];
-	if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
-	{
-		range->log_end = message->offset;
-		if (message->offset >= range->high)
-			range->position = range->high;
-	}
-	else if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR)
-	{
-		/* After a damaged batch librdkafka goes on with the next, so every error is final. */
-		end_range(pump, lane, message->err, rd_kafka_message_errstr(message));
-		return;
-	}
-	else if (message->offset >= range->high)
-		range->position = range->high;
-	else if (message->offset >= range->position)
-	{
-		rd_kafka_resp_err_t error = add_message(pump, lane, message);
+	if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR)
+		take_message(pump, lane, message);
+	else if (lane->state != LANE_CLOSING)
+		take_error(pump, lane, message);
 
-		if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		{
-			end_range(pump, lane, error, rd_kafka_err2str(error));
-			return;
-		}
-		range->position = message->offset + 1;
-	}
-
-	if (range->position >= range->high || range->dropped)
+	range = range_of(pump, lane);
+	if (lane->state == LANE_READING && (range->position >= range->high || range->dropped))
 		end_range(pump, lane, RD_KAFKA_RESP_ERR_NO_ERROR, NULL);
 }
 
 /* Whatever librdkafka still has queued for the lane is outdated by this, and never shown. */
 static void
-stop_lane(Lane *lane)
+stop_lane(Pump *pump, Lane *lane)
 {
-	if (lane->started)
-		rd_kafka_consume_stop(lane->topic, lane->partition);
-	lane->started = false;
+	if (!lane->fetching)
+		return;
+	rd_kafka_consume_stop(lane->topic, lane->partition);
+	lane->fetching = false;
+	pump->fetching_lanes--;
+}
+
+/* Starts to fetch the lane's range, or ends that if nothing is left of it. */
+static void
+start_lane(Pump *pump, Lane *lane)
+{
+	FetchRange *range = range_of(pump, lane);
+	int64_t first = range->position;
+	bool checks;
+
+	if (first < range->high)
+		first = holes_skip(&pump->handle->holes, range->topic, lane->partition,
+						   handle_source(pump->handle, range->leader), first);
+	checks = range->last.end > 0 && first == range->position;
+	if (range->dropped || (first >= range->high && !checks))
+	{
+		end_range(pump, lane, RD_KAFKA_RESP_ERR_NO_ERROR, NULL);
+		return;
+	}
+
+	lane->next = checks ? range->last.end - 1 : first;
+	lane->source = -1;
+	lane->state = checks ? LANE_CHECKING : LANE_READING;
+	lane->fetching =
+		lane->topic != NULL &&
+		rd_kafka_consume_start_queue(lane->topic, lane->partition, lane->next, pump->queue) == 0;
+	pump->fetching_lanes += lane->fetching;
+	if (!lane->fetching)
+		end_range(pump, lane, RD_KAFKA_RESP_ERR__INVALID_ARG,
+				  rd_kafka_err2str(rd_kafka_last_error()));
+}
+
+/* Ends a range whose last offsets hold nothing, and remembers how far that goes on. */
+static void
+close_lane(Pump *pump, Lane *lane)
+{
+	const FetchRange *range = range_of(pump, lane);
+
+	holes_add(&pump->handle->holes, range->topic, lane->partition,
+			  lane->source >= 0 ? lane->source : handle_source(pump->handle, range->leader),
+			  (OffsetRange){range->position, lane->resume_at});
+	end_range(pump, lane, RD_KAFKA_RESP_ERR_NO_ERROR, NULL);
 }
 
 /* Moves lanes on from ranges that have ended, and starts those that have more to read. */
 static void
 steer_lanes(Pump *pump)
 {
-	pump->lanes_changed = false;
 	for (int i = 0; i < pump->nlanes && !pump->fetcher->call.abandoned; i++)
 	{
 		Lane *lane = &pump->lanes[i];
 
-		if (lane->ended)
+		if (lane->state == LANE_CLOSING)
+			close_lane(pump, lane);
+		while (lane->range < lane->end && (lane->state == LANE_IDLE || lane->state == LANE_ENDED))
 		{
-			stop_lane(lane);
-			lane->ended = false;
-			lane->range++;
+			stop_lane(pump, lane);
+			lane->range += lane->state == LANE_ENDED;
+			if (lane->range < lane->end)
+				start_lane(pump, lane);
 		}
-		if (lane->started || lane->range == lane->end)
-			continue;
-		if (lane->topic != NULL &&
-			rd_kafka_consume_start_queue(lane->topic, lane->partition,
-										 pump->fetcher->ranges[lane->range].position,
-										 pump->queue) == 0)
-			lane->started = true;
-		else
-			end_range(pump, lane, RD_KAFKA_RESP_ERR__INVALID_ARG,
-					  rd_kafka_err2str(rd_kafka_last_error()));
 	}
+	pump->lanes_changed = false;
+	records_publish(&pump->fetcher->records);
 }
 
 /*
@@ -305,34 +388,65 @@ steer_lanes(Pump *pump)
 static void
 wait_for_room(Pump *pump)
 {
-	Fetcher *fetcher = pump->fetcher;
 	int64_t since = clock_ms();
-	bool stopped = false;
+	int64_t last_taken_at;
 
-	pthread_mutex_lock(&fetcher->lock);
-	while (fetcher->ready_bytes > fetcher->ready_limit && !fetcher->call.abandoned)
+	while (!records_wait_for_room(&pump->fetcher->records, POLL_MS, &last_taken_at) &&
+		   !pump->fetcher->call.abandoned)
 	{
-		struct timespec until;
-
-		if (fetcher->last_taken_at > since)
-			since = fetcher->last_taken_at;
-		if (!stopped && clock_ms() - since > STALL_MS)
-		{
-			pthread_mutex_unlock(&fetcher->lock);
-			for (int i = 0; i < pump->nlanes; i++)
-				stop_lane(&pump->lanes[i]);
-			stopped = pump->lanes_changed = true;
-			pthread_mutex_lock(&fetcher->lock);
+		if (clock_ms() - (last_taken_at > since ? last_taken_at : since) <= STALL_MS)
 			continue;
+		for (int i = 0; i < pump->nlanes && pump->fetching_lanes > 0; i++)
+		{
+			if (pump->lanes[i].fetching)
+				change_lane(pump, &pump->lanes[i], LANE_IDLE);
+			stop_lane(pump, &pump->lanes[i]);
 		}
-
-		clock_gettime(CLOCK_REALTIME, &until);
-		until.tv_nsec += POLL_MS * 1000000L;
-		until.tv_sec += until.tv_nsec / 1000000000L;
-		until.tv_nsec %= 1000000000L;
-		pthread_cond_timedwait(&fetcher->taken, &fetcher->lock, &until);
 	}
-	pthread_mutex_unlock(&fetcher->lock);
+}
+
+/* How many offsets the lanes can pass over, before they are at the ends of their logs. */
+static int64_t
+offsets_ahead(const Pump *pump)
+{
+	int64_t offsets = 0;
+
+	for (int i = 0; i < pump->nlanes; i++)
+	{
+		const Lane *lane = &pump->lanes[i];
+		int64_t log_end = lane->fetching ? high_watermark(pump, lane) : NO_OFFSET;
+
+		if (log_end > lane->next)
+			offsets += log_end - lane->next;
+	}
+	return offsets;
+}
+
+/*
+ * Empties librdkafka's queue once.  Records that come without a message are
+ * aborted ones, and count as progress, but not more often than there are offsets.
+ */
+static void
+take_turn(Pump *pump)
+{
+	size_t largest_response;
+
+	pump->brokers_woken = false;
+	rd_kafka_consume_callback_queue(pump->queue, POLL_MS, on_message, pump);
+	records_publish(&pump->fetcher->records);
+
+	largest_response = atomic_exchange(&pump->handle->largest_response, 0);
+	if (pump->pace.messages > 0)
+		pump->silent_turns = 0;
+	else if (largest_response <= (size_t) (pump->fetching_lanes + 1) * RESPONSE_BYTES_PER_LANE)
+	{
+		/* Its wake-up can also be lost when a lane is started. */
+		wake_brokers(pump->handle);
+		return;
+	}
+	else if (++pump->silent_turns <= offsets_ahead(pump))
+		pump->fetcher->call.progress++;
+	pace_end_turn(&pump->pace, pump->fetching_lanes);
 }
 
 static void
@@ -347,7 +461,7 @@ make_lanes(Pump *pump)
 		if (i == 0 || range[-1].partition != range->partition ||
 			strcmp(range[-1].topic, range->topic) != 0)
 			pump->lanes[pump->nlanes++] =
-				(Lane){.topic = rd_kafka_topic_new(fetcher->call.handle->rk, range->topic, NULL),
+				(Lane){.topic = rd_kafka_topic_new(pump->handle->rk, range->topic, NULL),
 					   .partition = range->partition,
 					   .range = i};
 		pump->lanes[pump->nlanes - 1].end = i + 1;
@@ -358,23 +472,29 @@ make_lanes(Pump *pump)
 static void
 read_lanes(Pump *pump)
 {
-	KafkaCall *call = &pump->fetcher->call;
+	Fetcher *fetcher = pump->fetcher;
+	KafkaHandle *handle = pump->handle;
 
 	make_lanes(pump);
-	while (pump->open_ranges > 0 && !pump->out_of_memory && !call->abandoned)
+	pump->pace = pace_begin(handle->rk, fetcher->budget,
+							handle->paced_subject == fetcher->subject ? handle->paced_bytes : 0);
+	while (pump->open_ranges > 0 && !fetcher->records.out_of_memory && !fetcher->call.abandoned)
 	{
+		wait_for_room(pump);
+		if (!pump->lanes_changed && !fetcher->call.abandoned)
+			take_turn(pump);
 		if (pump->lanes_changed)
 			steer_lanes(pump);
-		wait_for_room(pump);
-		pump->brokers_woken = false;
-		if (!pump->lanes_changed && !call->abandoned)
-			rd_kafka_consume_callback_queue(pump->queue, POLL_MS, on_message, pump);
-		publish(pump);
+	}
+	if (fetcher->subject != 0)
+	{
+		handle->paced_subject = fetcher->subject;
+		handle->paced_bytes = pump->pace.response_bytes;
 	}
 
 	for (int i = 0; i < pump->nlanes; i++)
 	{
-		stop_lane(&pump->lanes[i]);
+		stop_lane(pump, &pump->lanes[i]);
 		if (pump->lanes[i].topic != NULL)
 			rd_kafka_topic_destroy(pump->lanes[i].topic);
 	}
@@ -386,6 +506,7 @@ fetcher_run(KafkaCall *call)
 {
 	Fetcher *fetcher = (Fetcher *) call;
 	Pump pump = {.fetcher = fetcher,
+				 .handle = call->handle,
 				 .queue = rd_kafka_queue_new(call->handle->rk),
 				 .lanes = calloc((size_t) fetcher->nranges, sizeof(Lane)),
 				 .open_ranges = fetcher->nranges,
@@ -401,40 +522,15 @@ fetcher_run(KafkaCall *call)
 static void
 fetcher_cleanup(KafkaCall *call)
 {
-	Fetcher *fetcher = (Fetcher *) call;
-	FetchChunk *chunk;
-
-	while ((chunk = fetcher_take(fetcher)) != NULL)
-		free(chunk);
-	pthread_cond_destroy(&fetcher->taken);
-	pthread_mutex_destroy(&fetcher->lock);
+	records_destroy(&((Fetcher *) call)->records);
 }
 
+/* An eighth of the budget may be ready for the backend before the fetcher waits. */
 void
-fetcher_init(Fetcher *fetcher)
+fetcher_init(Fetcher *fetcher, int64_t budget)
 {
-	pthread_mutex_init(&fetcher->lock, NULL);
-	pthread_cond_init(&fetcher->taken, NULL);
+	records_init(&fetcher->records, (size_t) budget / 8);
+	fetcher->budget = budget;
 	fetcher->call.run = fetcher_run;
 	fetcher->call.cleanup = fetcher_cleanup;
-}
-
-/* The oldest chunk that is ready, for the caller to free, or NULL. */
-FetchChunk *
-fetcher_take(Fetcher *fetcher)
-{
-	FetchChunk *chunk;
-
-	pthread_mutex_lock(&fetcher->lock);
-	chunk = fetcher->first;
-	if (chunk != NULL)
-	{
-		fetcher->first = chunk->next;
-		fetcher->ready_bytes -= chunk->used;
-		fetcher->last_taken_at = clock_ms();
-		if (fetcher->ready_bytes <= fetcher->ready_limit)
-			pthread_cond_signal(&fetcher->taken);
-	}
-	pthread_mutex_unlock(&fetcher->lock);
-	return chunk;
 }

@@ -138,26 +138,77 @@ kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 				errhint("kafka_source.check_server() tests each broker."));
 }
 
-/* The name of a topic that proves to be another than kafka_identify found, or NULL. */
-const char *
-find_replaced_topic(KafkaClient *client, const KafkaCluster *cluster, List *topics)
+/* Raises an error unless each topic proves to be still the one that kafka_identify found. */
+void
+kafka_confirm_topics(KafkaClient *client, const KafkaCluster *cluster, List *topics)
 {
 	List *copies = NIL;
 	ListCell *before;
-	ListCell *now;
+	ListCell *after;
 
 	foreach(before, topics)
 		copies =
 			lappend(copies, memcpy(palloc(sizeof(KafkaTopic)), lfirst(before), sizeof(KafkaTopic)));
-	(void) add_topic_ids(client, cluster, copies);
-	forboth(before, topics, now, copies)
+	kafka_identify(client, cluster, copies);
+	forboth(before, topics, after, copies)
 	{
-		const KafkaTopic *topic = lfirst(before);
+		const KafkaTopic *now = lfirst(after);
 
-		if (kafka_identity_change(topic->identity, ((KafkaTopic *) lfirst(now))->identity) != NULL)
-			return topic->name;
+		if (now->error != NULL)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("could not confirm that topic \"%s\" is still the one that was read",
+						   now->name),
+					errdetail_internal("%s", now->error),
+					errhint("Roll back what was read, and plan again."));
+		if (kafka_identity_change(((KafkaTopic *) lfirst(before))->identity, now->identity) != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("topic \"%s\" was deleted and made again while it was read", now->name),
+				errhint("Roll back what was read. kafka_source.seek() chooses a position in the "
+						"new log."));
 	}
-	return NULL;
+}
+
+/* Whether Kafka says that a topic is not compacted.  That needs the right to describe its configs.
+ */
+static bool
+ask_never_compacted(KafkaClient *client, const KafkaCluster *cluster, const char *topic)
+{
+	AdminCall *call = client_admin_call(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+	const rd_kafka_ConfigResource_t **resources;
+	const rd_kafka_ConfigEntry_t **entries;
+	size_t count;
+
+	call->topics = client_call_alloc(&call->call, sizeof(char *));
+	call->topics[call->ntopics++] = client_call_strdup(&call->call, topic);
+	client_ask_in_turn(call, cluster);
+	client_start(&call->call);
+	client_await(client, list_make1(call));
+	if (client_admin_error(client, call) != NULL)
+		return false;
+
+	resources = rd_kafka_DescribeConfigs_result_resources(call->result, &count);
+	if (count != 1)
+		return false;
+	entries = rd_kafka_ConfigResource_configs(resources[0], &count);
+	for (size_t i = 0; i < count; i++)
+	{
+		const char *value = rd_kafka_ConfigEntry_value(entries[i]);
+
+		if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy") == 0)
+			return value != NULL && strstr(value, "compact") == NULL;
+	}
+	return false;
+}
+
+/* Whether a message can leave a topic only from either end of its log.  Kafka is asked once. */
+bool
+kafka_never_compacted(KafkaClient *client, const KafkaCluster *cluster, KafkaTopic *topic)
+{
+	if (!topic->cleanup_known)
+		topic->never_compacted = ask_never_compacted(client, cluster, topic->name);
+	topic->cleanup_known = true;
+	return topic->never_compacted;
 }
 
 /* Says how two identities prove to differ, or returns NULL.  Either may be NULL. */

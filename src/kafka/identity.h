@@ -9,7 +9,8 @@
 
 extern void kafka_identify(KafkaClient *client, const KafkaCluster *cluster, List *topics);
 extern const char *kafka_identity_change(const char *before, const char *now);
-extern const char *find_replaced_topic(KafkaClient *client, const KafkaCluster *cluster,
-									   List *topics);
+extern void kafka_confirm_topics(KafkaClient *client, const KafkaCluster *cluster, List *topics);
+extern bool kafka_never_compacted(KafkaClient *client, const KafkaCluster *cluster,
+								  KafkaTopic *topic);
 
 #endif

@@ -52,6 +52,8 @@ typedef struct KafkaTopic
 	const char *error;	  /* why it cannot be used */
 	KafkaPartition *partitions; /* ordered by id */
 	int npartitions;
+	bool cleanup_known; /* see kafka_never_compacted */
+	bool never_compacted;
 } KafkaTopic;
 
 typedef struct KafkaBroker

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 
 #include "kafka/addresses.h"
+#include "kafka/pace.h"
 #include "kafka/properties.h"
 #include "kafka/rdkafka_compat.h"
 #include "util/words.h"
@@ -100,9 +101,6 @@ static const char *const presets[][2] = {
 	{"log.thread.name", "false"},
 	{"enable.random.seed", "false"},
 };
-
-/* A queued message costs librdkafka about this much besides its payload. */
-#define BYTES_PER_QUEUED_MESSAGE 512
 
 /* Finds an option whether it is written with dots or underscores, or by an alias. */
 static const Property *
@@ -302,21 +300,20 @@ add_setting(List *settings, const char *name, const char *value)
 /*
  * Divides fetch_memory.  librdkafka's queue may hold an eighth of it in
  * payloads and an eighth in overhead, and so may the batch that the fetcher is
- * copying from it; the fetcher's chunks take up to a quarter.  Responses are
- * kept small because the limits are checked only between them, and one may
- * grow many times when it is decompressed.
+ * copying from it; the fetcher's chunks take up to a quarter.  The limits are
+ * checked only between responses, whose size is left to pace.c.
  */
 static List *
 add_memory_settings(List *settings, int budget_kb)
 {
 	int64 budget = (int64) budget_kb * 1024;
+	char *response_bytes = psprintf("%d", (int) (budget / RESPONSES_PER_BUDGET));
 
 	settings = add_setting(settings, "queued.max.messages.kbytes", psprintf("%d", budget_kb / 8));
 	settings = add_setting(settings, "queued.min.messages",
 						   psprintf("%d", (int) (budget / 8 / BYTES_PER_QUEUED_MESSAGE)));
-	settings = add_setting(settings, "fetch.max.bytes", psprintf("%d", (int) (budget / 64)));
-	settings =
-		add_setting(settings, "max.partition.fetch.bytes", psprintf("%d", (int) (budget / 64)));
+	settings = add_setting(settings, "fetch.max.bytes", response_bytes);
+	settings = add_setting(settings, "max.partition.fetch.bytes", response_bytes);
 	if (has_queue_backoff())
 		settings = add_setting(settings, "fetch.queue.backoff.ms", "2");
 	return settings;

@@ -5,6 +5,8 @@
 #ifndef KS_KAFKA_RDKAFKA_COMPAT_H
 #define KS_KAFKA_RDKAFKA_COMPAT_H
 
+#include <stdio.h>
+
 #include <librdkafka/rdkafka.h>
 
 #if RD_KAFKA_VERSION < 0x020002ff
@@ -28,6 +30,22 @@ static inline int
 has_strict_scram(void)
 {
 	return rd_kafka_version() >= 0x020601ff;
+}
+
+/*
+ * Changes fetch.max.bytes of a live client.  No version has a call for that,
+ * and every version reads this integer from its configuration for each request.
+ * test_memory.py fails if one ceases to.
+ */
+static inline void
+set_response_bytes(rd_kafka_t *rk, int bytes)
+{
+	char value[16];
+	char error[128];
+
+	(void) snprintf(value, sizeof(value), "%d", bytes);
+	(void) rd_kafka_conf_set((rd_kafka_conf_t *) rd_kafka_conf(rk), "fetch.max.bytes", value, error,
+							 sizeof(error));
 }
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
@@ -25,7 +26,7 @@ struct KafkaReader
 	KafkaClient *client;
 	MemoryContextCallback callback;
 	KafkaCluster *cluster;
-	List *topics; /* those whose identity is still to be confirmed at the end */
+	bool confirmed; /* its topics were found unchanged at the end */
 	ReadRange *ranges;
 	int nranges;
 	int open_ranges;
@@ -77,7 +78,7 @@ fail_range(KafkaReader *reader, int index, int sqlstate, const char *cause, cons
 	range->error = error_make(sqlstate, message, cause, hint);
 	end_range(reader, range);
 	reader->failures = lappend_int(reader->failures, index);
-	reader->client->spoiled = true;
+	reader->client->spoiled |= range->refuted.end == 0;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -100,6 +101,7 @@ static void
 describe_ranges(KafkaReader *reader, int count)
 {
 	List *names = NIL;
+	List *topics = NIL;
 	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
@@ -115,9 +117,9 @@ describe_ranges(KafkaReader *reader, int count)
 		KafkaTopic *topic = kafka_topic(reader->cluster, lfirst(cell));
 
 		if (topic != NULL && topic->error == NULL)
-			reader->topics = lappend(reader->topics, topic);
+			topics = lappend(topics, topic);
 	}
-	kafka_identify(reader->client, reader->cluster, reader->topics);
+	kafka_identify(reader->client, reader->cluster, topics);
 }
 
 /* Fails a range at once if its partition is not there, or is not the one that was planned. */
@@ -143,6 +145,13 @@ check_range(KafkaReader *reader, int index)
 	return cause == NULL;
 }
 
+/* Only for a range that has passed check_range. */
+static KafkaPartition *
+range_partition(const KafkaReader *reader, const ReadRange *range)
+{
+	return kafka_partition(kafka_topic(reader->cluster, range->topic), range->partition);
+}
+
 /* The fetcher of an earlier read may still be letting go of the handle's partitions. */
 static void
 wait_for_handle(KafkaClient *client)
@@ -163,9 +172,8 @@ start_fetcher(KafkaReader *reader, int count, bool with_headers)
 
 	wait_for_handle(client);
 	fetcher = reader->fetcher = client_call(client, sizeof(Fetcher));
-	fetcher_init(fetcher);
+	fetcher_init(fetcher, (int64) client->config.fetch_memory_kb * 1024);
 	fetcher->with_headers = with_headers;
-	fetcher->ready_limit = (size_t) client->config.fetch_memory_kb * 1024 / 8;
 	fetcher->nranges = count;
 	fetcher->ranges = client_call_alloc(&fetcher->call, count * sizeof(FetchRange));
 	for (int i = 0; i < count; i++)
@@ -176,9 +184,15 @@ start_fetcher(KafkaReader *reader, int count, bool with_headers)
 		reader->fetch_of[reader->range_of[i]] = i;
 		fetch->topic = client_call_strdup(&fetcher->call, range->topic);
 		fetch->partition = range->partition;
+		fetch->leader = range_partition(reader, range)->leader_id;
+		fetch->last = range->witness;
 		fetch->position = range->offsets.low;
 		fetch->high = range->offsets.high;
 		fetch->log_end = NO_OFFSET;
+		if (fetch->position < fetch->high)
+			fetcher->subject = hash_bytes_extended((const unsigned char *) range->topic,
+												   (int) strlen(range->topic),
+												   fetcher->subject + range->partition);
 	}
 
 	client->handle->fetching = true;
@@ -194,18 +208,17 @@ start_fetcher(KafkaReader *reader, int count, bool with_headers)
 	PG_END_TRY();
 }
 
-/*
- * Starts to read.  Topic names must be legal.  The reader lives in the
- * client's memory context, and closing the client ends it.
- */
-KafkaReader *
-reader_open(KafkaClient *client, ReadRange *ranges, int nranges, bool with_headers)
+/* "cluster" describes and identifies the ranges' topics, or is NULL. */
+static KafkaReader *
+open_reader(KafkaClient *client, KafkaCluster *cluster, ReadRange *ranges, int nranges,
+			bool with_headers)
 {
 	MemoryContext caller = MemoryContextSwitchTo(client->context);
 	KafkaReader *reader = palloc0(sizeof(KafkaReader));
 	int count = 0;
 
 	reader->client = client;
+	reader->cluster = cluster;
 	reader->ranges = ranges;
 	reader->nranges = nranges;
 	reader->range_of = palloc(nranges * sizeof(int));
@@ -217,7 +230,8 @@ reader_open(KafkaClient *client, ReadRange *ranges, int nranges, bool with_heade
 	for (int i = 0; i < nranges; i++)
 	{
 		ranges[i].position = ranges[i].offsets.low;
-		ranges[i].ended = ranges[i].offsets.low == ranges[i].offsets.high;
+		ranges[i].ended =
+			ranges[i].offsets.low == ranges[i].offsets.high && ranges[i].witness.end == 0;
 		if (!ranges[i].ended)
 			reader->range_of[reader->open_ranges++] = i;
 	}
@@ -227,7 +241,8 @@ reader_open(KafkaClient *client, ReadRange *ranges, int nranges, bool with_heade
 		int wanted = reader->open_ranges;
 
 		qsort_arg(reader->range_of, wanted, sizeof(int), compare_ranges, ranges);
-		describe_ranges(reader, wanted);
+		if (cluster == NULL)
+			describe_ranges(reader, wanted);
 		for (int i = 0; i < wanted; i++)
 		{
 			if (check_range(reader, reader->range_of[i]))
@@ -238,6 +253,30 @@ reader_open(KafkaClient *client, ReadRange *ranges, int nranges, bool with_heade
 		start_fetcher(reader, count, with_headers);
 	MemoryContextSwitchTo(caller);
 	return reader;
+}
+
+/*
+ * Starts to read.  Topic names must be legal.  The reader lives in the
+ * client's memory context, and closing the client ends it.
+ */
+KafkaReader *
+reader_open(KafkaClient *client, ReadRange *ranges, int nranges, bool with_headers)
+{
+	return open_reader(client, NULL, ranges, nranges, with_headers);
+}
+
+/*
+ * Looks for the witnesses of empty ranges, in a cluster that was just
+ * described.  One that Kafka says nothing of is neither spent nor refuted.
+ */
+void
+reader_check_witnesses(KafkaClient *client, KafkaCluster *cluster, ReadRange *ranges, int nranges)
+{
+	KafkaReader *reader = open_reader(client, cluster, ranges, nranges, false);
+	Message nothing;
+
+	while (reader_next(reader, &nothing) != READ_END)
+		continue;
 }
 
 /* Silence is never the end of data. */
@@ -258,9 +297,7 @@ fail_open_ranges(KafkaReader *reader)
 					   "Plan again. If the log was truncated, the plan will say so.");
 		else
 			fail_range(reader, i, ERRCODE_CONNECTION_FAILURE,
-					   leader_failure(reader->client,
-									  kafka_partition(kafka_topic(reader->cluster, range->topic),
-													  range->partition)),
+					   leader_failure(reader->client, range_partition(reader, range)),
 					   "kafka_source.check_server() tests each broker. If it is only slow, raise "
 					   "kafka_source.timeout.");
 	}
@@ -270,11 +307,12 @@ static void
 next_chunk(KafkaReader *reader)
 {
 	int64 deadline = clock_ms() + reader->client->config.timeout_ms;
+	unsigned progress = reader->fetcher->call.progress;
 
 	for (;;)
 	{
 		bool running = reader->fetcher->call.running > 0;
-		FetchChunk *chunk = fetcher_take(reader->fetcher);
+		FetchChunk *chunk = records_take(&reader->fetcher->records);
 
 		if (chunk != NULL)
 		{
@@ -289,7 +327,12 @@ next_chunk(KafkaReader *reader)
 		if (!running)
 			ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
 					errmsg("out of memory while fetching from Kafka"));
-		if (clock_ms() >= deadline)
+		if (progress != reader->fetcher->call.progress)
+		{
+			progress = reader->fetcher->call.progress;
+			deadline = clock_ms() + reader->client->config.timeout_ms;
+		}
+		else if (clock_ms() >= deadline)
 		{
 			fail_open_ranges(reader);
 			return;
@@ -327,6 +370,8 @@ take_end(KafkaReader *reader, int index, const FetchRecord *record, const bytea 
 {
 	ReadRange *range = &reader->ranges[index];
 
+	if (range->messages > 0)
+		range->last = record->witness;
 	if (record->error == RD_KAFKA_RESP_ERR_NO_ERROR)
 	{
 		range->position = range->offsets.high;
@@ -347,35 +392,60 @@ take_end(KafkaReader *reader, int index, const FetchRecord *record, const bytea 
 			"Check the broker's log, and that the role may read the topic.");
 }
 
+/* A message that is missing from the middle of a log proves a change, unless compaction took it. */
+static void
+take_check(KafkaReader *reader, int index, const FetchRecord *record)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->client->context);
+	ReadRange *range = &reader->ranges[index];
+
+	if (record->kind == RECORD_WITNESS_OTHER ||
+		(record->kind == RECORD_WITNESS_ABSENT &&
+		 kafka_never_compacted(reader->client, reader->cluster,
+							   range_partition(reader, range)->topic)))
+	{
+		range->refuted = record->witness;
+		reader->fetcher->ranges[record->range].dropped = true;
+		fail_range(reader, index, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+				   refutation_text(range->refuted.end - 1),
+				   "Plan again. kafka_source.seek() chooses a position in the new log.");
+	}
+	else if (witness_equal(record->witness, range->witness))
+		range->witness_spent = true;
+	MemoryContextSwitchTo(caller);
+}
+
 /* Kafka's -1 means no time, and one outside PostgreSQL's range is treated alike. */
 static inline void
 set_timestamp(Message *message, int64 milliseconds)
 {
 	const int64 shift = (int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000;
 
+	message->kafka_time = milliseconds;
 	message->has_timestamp = milliseconds != -1 && milliseconds >= MIN_TIMESTAMP / 1000 + shift &&
 							 milliseconds < END_TIMESTAMP / 1000 + shift;
 	message->timestamp = message->has_timestamp ? (milliseconds - shift) * 1000 : 0;
 }
 
-/*
- * librdkafka goes on at the same offset in a topic that is replaced while it
- * reads.  After a failure Kafka is not asked, as that could take another timeout.
- */
+/* librdkafka goes on at the same offset in a topic that is replaced while it reads. */
 static void
 confirm_topics(KafkaReader *reader)
 {
-	const char *replaced = NULL;
+	MemoryContext caller = MemoryContextSwitchTo(reader->client->context);
+	int count = reader->fetcher != NULL && !reader->confirmed ? reader->fetcher->nranges : 0;
+	List *topics = NIL;
 
-	if (reader->topics != NIL && !reader->client->spoiled)
-		replaced = find_replaced_topic(reader->client, reader->cluster, reader->topics);
-	reader->topics = NIL;
-	if (replaced != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("topic \"%s\" was deleted and made again while it was read", replaced),
-			errhint(
-				"Roll back what was read. kafka_source.seek() chooses a position in the new log."));
+	for (int i = 0; i < count; i++)
+	{
+		const ReadRange *range = &reader->ranges[reader->range_of[i]];
+		KafkaTopic *topic = range_partition(reader, range)->topic;
+
+		if (range->position > range->offsets.low && (topics == NIL || llast(topics) != topic))
+			topics = lappend(topics, topic);
+	}
+	kafka_confirm_topics(reader->client, reader->cluster, topics);
+	reader->confirmed = true;
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -407,9 +477,12 @@ reader_next(KafkaReader *reader, Message *message)
 		place = (char *) (record + 1);
 		message->key = take_field(&place);
 		message->value = take_field(&place);
-		if (record->is_end)
+		if (record->kind != RECORD_MESSAGE)
 		{
-			take_end(reader, message->range, record, message->value);
+			if (record->kind == RECORD_END)
+				take_end(reader, message->range, record, message->value);
+			else
+				take_check(reader, message->range, record);
 			continue;
 		}
 
@@ -417,7 +490,8 @@ reader_next(KafkaReader *reader, Message *message)
 		message->partition = range->partition;
 		message->offset = record->offset;
 		set_timestamp(message, record->timestamp);
-		message->nheaders = record->nheaders;
+		message->headers_lost = record->nheaders < 0;
+		message->nheaders = Max(0, record->nheaders);
 		message->headers =
 			record->nheaders > 0 ? palloc(record->nheaders * sizeof(MessageHeader)) : NULL;
 		for (int i = 0; i < record->nheaders; i++)
@@ -468,4 +542,22 @@ reader_drop(KafkaReader *reader, int range)
 		return;
 	reader->fetcher->ranges[reader->fetch_of[range]].dropped = true;
 	end_range(reader, &reader->ranges[range]);
+}
+
+/* What a range's read has shown, if "last" is the last of its messages that was used. */
+Sighting
+range_sighting(const ReadRange *range, Witness last)
+{
+	return (Sighting){.last = last,
+					  .spent = range->witness_spent && last.end > 0 ? range->witness : (Witness){0},
+					  .refuted = range->refuted};
+}
+
+/* Says what it means that the witness at an offset was refuted. */
+char *
+refutation_text(int64 offset)
+{
+	return psprintf("offset " INT64_FORMAT " no longer holds the message that was read there: the "
+					"log was truncated and has grown again, or the topic was made again",
+					offset);
 }

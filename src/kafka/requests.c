@@ -182,6 +182,14 @@ send_admin(AdminCall *self, rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *
 		rd_kafka_AlterConsumerGroupOffsets(rk, &request, 1, options, queue);
 		rd_kafka_AlterConsumerGroupOffsets_destroy(request);
 	}
+	else if (self->op == RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS)
+	{
+		rd_kafka_ConfigResource_t *topic =
+			rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, self->topics[0]);
+
+		rd_kafka_DescribeConfigs(rk, &topic, 1, options, queue);
+		rd_kafka_ConfigResource_destroy(topic);
+	}
 #if HAVE_TOPIC_IDS
 	else if (self->op == RD_KAFKA_ADMIN_OP_DESCRIBETOPICS)
 	{

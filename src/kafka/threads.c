@@ -10,8 +10,12 @@
 #include <signal.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#define INTERCEPTOR "kafka_source"
+#define FETCH_API_KEY 1
 
 typedef struct CallMemory
 {
@@ -62,6 +66,38 @@ copy_property(const rd_kafka_conf_t *conf, const char *name)
 	return value;
 }
 
+static rd_kafka_resp_err_t
+on_broker_state(rd_kafka_t *rk, int32_t broker, const char *protocol, const char *name, int port,
+				const char *state, void *handle)
+{
+	if (broker >= 0 && strcmp(state, "UP") == 0)
+		((KafkaHandle *) handle)->connections[broker % BROKER_SLOTS]++;
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* Two brokers' threads may race here, and either size will do. */
+static rd_kafka_resp_err_t
+on_response(rd_kafka_t *rk, int socket, const char *name, int32_t broker, int16_t api,
+			int16_t version, int32_t correlation, size_t size, int64_t round_trip,
+			rd_kafka_resp_err_t error, void *arg)
+{
+	KafkaHandle *handle = arg;
+
+	if (api == FETCH_API_KEY && size > handle->largest_response)
+		handle->largest_response = size;
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* A client's interceptors can be added only while it is being made. */
+static rd_kafka_resp_err_t
+on_new_client(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *handle, char *error,
+			  size_t error_size)
+{
+	(void) rd_kafka_interceptor_add_on_broker_state_change(rk, INTERCEPTOR, on_broker_state,
+														   handle);
+	return rd_kafka_interceptor_add_on_response_received(rk, INTERCEPTOR, on_response, handle);
+}
+
 /* Takes over the configuration, even if it fails and returns NULL. */
 KafkaHandle *
 handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
@@ -75,6 +111,7 @@ handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
 	(void) snprintf(error, error_size, "out of memory");
 	if (handle != NULL && username != NULL && password != NULL)
 	{
+		(void) rd_kafka_conf_interceptor_add_on_new(conf, INTERCEPTOR, on_new_client, handle);
 		block_signals(&saved);
 		rk = rd_kafka_new(RD_KAFKA_CONSUMER, conf, error, error_size);
 		pthread_sigmask(SIG_SETMASK, &saved, NULL);

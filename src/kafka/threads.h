@@ -14,7 +14,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kafka/holes.h"
 #include "kafka/rdkafka_compat.h"
+
+/* Brokers that share a slot only cause needless checks. */
+#define BROKER_SLOTS 64
 
 /* A librdkafka client, shared by the backend and its calls. */
 typedef struct KafkaHandle
@@ -25,7 +29,24 @@ typedef struct KafkaHandle
 	atomic_bool fetching; /* a fetcher has its partitions */
 	char *sasl_username;  /* as configured, or empty; see wake_brokers */
 	char *sasl_password;
+
+	/* Kept by librdkafka's threads. */
+	atomic_uint connections[BROKER_SLOTS]; /* how many were made to each broker */
+	atomic_size_t largest_response;		   /* to a fetch, since the fetcher last looked */
+
+	/* What one fetcher leaves for the next. */
+	Holes holes;
+	uint64_t paced_subject; /* what was read, and the size of response that suited it */
+	int64_t paced_bytes;
 } KafkaHandle;
+
+/* A number for the present connection to a broker.  It is never negative. */
+static inline int64_t
+handle_source(KafkaHandle *handle, int32_t broker)
+{
+	return (int64_t) (broker & INT32_MAX) << 32 |
+		   handle->connections[(uint32_t) broker % BROKER_SLOTS];
+}
 
 /* The head of a request's struct, which says what to ask and receives the answer. */
 typedef struct KafkaCall

@@ -162,7 +162,7 @@ inquire(void *arg)
 {
 	Inquiry *inquiry = arg;
 
-	inquiry->survey = survey_job(inquiry->job);
+	inquiry->survey = survey_job(inquiry->job, CHECK_ALL);
 }
 
 /* The error of an earlier job that could not connect with the same credentials. */

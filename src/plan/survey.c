@@ -10,6 +10,8 @@
 #include "kafka/cluster.h"
 #include "kafka/identity.h"
 #include "kafka/offsets.h"
+#include "kafka/reader.h"
+#include "plan/log_check.h"
 #include "plan/survey.h"
 #include "plan/targets.h"
 #include "store/connect.h"
@@ -192,6 +194,8 @@ ask_kafka(Survey *survey)
 		partition->unavailable = partition->kafka->error;
 		partition->replaced =
 			kafka_identity_change(partition->stored.topic_id, partition->topic->kafka->identity);
+		if (partition->replaced == NULL && partition->stored.diverged_at != NO_OFFSET)
+			partition->replaced = refutation_text(partition->stored.diverged_at);
 	}
 }
 
@@ -322,10 +326,11 @@ survey_decide(Survey *survey)
 }
 
 Survey *
-survey_job(const Job *job)
+survey_job(const Job *job, LogCheck check)
 {
 	Survey *survey = survey_open(job, watermarks_read(job->name), NULL);
 
+	survey_check_logs(survey, check);
 	survey_decide(survey);
 	return survey;
 }

@@ -27,17 +27,36 @@ struct Stream
 	TimestampTz started_at;
 };
 
+/* For sorted units of one job.  Each range has the witness that its watermark keeps for it. */
 ReadRange *
 ranges_of_units(Units units)
 {
 	ReadRange *ranges = palloc0(units.count * sizeof(ReadRange));
+	Watermarks stored = {palloc(units.count * sizeof(StoredWatermark)), 0};
 
 	for (int i = 0; i < units.count; i++)
 	{
-		ranges[i].topic = units.items[i].topic;
-		ranges[i].partition = units.items[i].partition;
-		ranges[i].offsets = units.items[i].step.range;
-		ranges[i].identity = units.items[i].topic_id;
+		const WorkUnit *unit = &units.items[i];
+
+		if (unit_offsets(unit) > 0)
+			stored.items[stored.count++] = watermark_absent(unit->topic, unit->partition, 0);
+	}
+	if (stored.count > 0)
+		watermarks_fetch(units.items[0].job, stored, WATERMARKS_UNLOCKED);
+
+	for (int i = 0; i < units.count; i++)
+	{
+		const WorkUnit *unit = &units.items[i];
+		Witness witness = {0};
+
+		if (unit_offsets(unit) > 0)
+			witness = witnesses_just_before(stored.items++->witnesses, unit->step.range.low);
+		ranges[i] = (ReadRange){.topic = unit->topic,
+								.partition = unit->partition,
+								.offsets = unit->step.range,
+								.identity = unit->topic_id};
+		if (witness.end > unit->step.earliest && !step_rewinds(&unit->step))
+			ranges[i].witness = witness;
 	}
 	return ranges;
 }
@@ -125,7 +144,7 @@ begin_job(Stream *stream)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Leaves what was read for the ledger and the estimators. */
+/* Leaves what was read for the ledger, the estimators and the next read. */
 static void
 end_job(Stream *stream)
 {
@@ -146,6 +165,16 @@ end_job(Stream *stream)
 	stream->reader = NULL;
 }
 
+/* A caller that survives the error, as run does for a handler, stores what the read has shown. */
+static void
+raise_failure(const Stream *stream, const ReadRange *range)
+{
+	if (stream->job != NULL && range->refuted.end > 0)
+		transaction_sighted(stream->job, range->topic, range->partition,
+							range_sighting(range, (Witness){0}));
+	ThrowErrorData(range->error);
+}
+
 /* Returns false at the end.  A message is valid until the next call. */
 bool
 stream_next(Stream *stream, Message *message)
@@ -158,9 +187,11 @@ stream_next(Stream *stream, Message *message)
 		switch (reader_next(stream->reader, message))
 		{
 			case READ_MESSAGE:
+				if (message->headers_lost)
+					ThrowErrorData(message_headers_error(message));
 				return true;
 			case READ_FAILURE:
-				ThrowErrorData(stream->ranges[message->range].error);
+				raise_failure(stream, &stream->ranges[message->range]);
 				break;
 			case READ_END:
 				end_job(stream);

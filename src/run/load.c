@@ -92,7 +92,17 @@ load_batch(Load *load)
 
 	topic_load_batch(*topic_load, load->messages, load->count, load->verdicts);
 	for (int i = 0; i < load->count; i++)
-		count_message(load, *topic_load, &load->messages[i], &load->verdicts[i]);
+	{
+		const Message *message = &load->messages[i];
+
+		count_message(load, *topic_load, message, &load->verdicts[i]);
+
+		/* Only the last of a run is hashed. */
+		if (!load->stopped[message->range] && load->verdicts[i].kind != VERDICT_NOT_TRIED &&
+			(i + 1 == load->count || message[1].range != message->range ||
+			 load->verdicts[i + 1].kind == VERDICT_REJECTED))
+			load->outcomes[message->range]->sighting.last = message_witness(message);
+	}
 	load->count = 0;
 }
 
@@ -110,6 +120,13 @@ pump_messages(Load *load)
 		{
 			load_batch(load);
 			stop_partition(load, message.range, range->position, range->error);
+			continue;
+		}
+
+		if (message.headers_lost)
+		{
+			load_batch(load);
+			stop_partition(load, message.range, message.offset, message_headers_error(&message));
 			continue;
 		}
 
@@ -177,6 +194,7 @@ load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, bool by_me
 	{
 		if (!load->stopped[i])
 			outcomes[i]->position = load->ranges[i].position;
+		outcomes[i]->sighting = range_sighting(&load->ranges[i], outcomes[i]->sighting.last);
 		if (load->topic_loads[i] != NULL)
 			loader_close(load->topic_loads[i]->loader);
 	}

@@ -138,7 +138,7 @@ plan_step(void *arg)
 	Run *run = arg;
 	Job *job = job_open(run->job, JOB_LOCK_PLAN);
 	int64 last_group = 0;
-	Survey *survey = survey_beside_queue(job, &last_group);
+	Survey *survey = survey_beside_queue(job, &last_group, CHECK_TO_LOAD);
 	ErrorData **table_errors;
 	int added;
 

@@ -17,6 +17,7 @@
 
 /* The advisory lock functions use 1 and 2 here, so users' locks never meet ours. */
 #define JOB_LOCK_SPACE 0x4B53
+#define MIRROR_LOCK_SPACE 0x4B4D
 
 /* Small enough to pass through a JSON number in any language. */
 #define EPOCH_BITS 52
@@ -32,12 +33,12 @@ new_epoch(void)
 }
 
 static void
-lock_job(const char *name, LOCKMODE lock)
+lock_job(const char *name, uint16 space, LOCKMODE lock)
 {
 	uint64 hash = hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
 	LOCKTAG tag;
 
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, JOB_LOCK_SPACE);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, space);
 	(void) LockAcquire(&tag, lock, false, false);
 }
 
@@ -167,7 +168,7 @@ job_open_to_mend(const char *name, LOCKMODE lock)
 	}
 	if (lock == JOB_LOCK_NONE)
 		return job;
-	lock_job(name, lock);
+	lock_job(name, JOB_LOCK_SPACE, lock);
 	return job_open_to_mend(name, JOB_LOCK_NONE);
 }
 
@@ -180,6 +181,13 @@ job_open(const char *name, LOCKMODE lock)
 	if (job->fault != NULL)
 		ThrowErrorData(job->fault);
 	return job;
+}
+
+/* Lets one transaction at a time write to the job's commit_group. */
+void
+job_lock_mirror(const Job *job)
+{
+	lock_job(job->name, MIRROR_LOCK_SPACE, ExclusiveLock);
 }
 
 Oid

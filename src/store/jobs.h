@@ -40,6 +40,7 @@ extern void job_try_prepare(Job *job);
 extern Job *job_find(const char *name);
 extern Job *job_open(const char *name, LOCKMODE lock);
 extern Job *job_open_to_mend(const char *name, LOCKMODE lock);
+extern void job_lock_mirror(const Job *job);
 extern void job_not_found(const char *name);
 extern List *job_names(void);
 extern bool job_is_callers(const Job *job);

@@ -11,6 +11,7 @@
 #include "catalog/pg_namespace.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "store/query.h"
@@ -79,7 +80,9 @@ catalog_query(CatalogQuery *query, const Row *params)
 		nulls[i] = params->nulls[i] ? 'n' : ' ';
 	SPI_connect();
 	prepare(query, params);
-	if (SPI_execute_plan(query->plan, unconstify(Datum *, &params->values[0]), nulls, false, 0) < 0)
+	if (SPI_execute_snapshot(query->plan, unconstify(Datum *, &params->values[0]), nulls,
+							 query->latest ? GetLatestSnapshot() : InvalidSnapshot, InvalidSnapshot,
+							 false, true, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", query->sql);
 
 	result.count = (int) SPI_processed;

@@ -9,10 +9,11 @@
 
 #include "util/rows.h"
 
-/* Declare it static, with only "sql" set. */
+/* Declare it static, without "plan". */
 typedef struct CatalogQuery
 {
 	const char *sql;
+	bool latest; /* it sees what is committed now, under REPEATABLE READ too */
 	SPIPlanPtr plan;
 } CatalogQuery;
 

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "utils/array.h"
 #include "utils/multirangetypes.h"
 #include "utils/timestamp.h"
 
@@ -14,7 +15,7 @@
 
 #define COLUMNS                                                                                    \
 	"topic, partition, next_offset, done_ahead, epoch, topic_id, avg_record_bytes, "               \
-	"avg_record_ms, last_progress_at, error, error_offset"
+	"avg_record_ms, last_progress_at, error, error_offset, witnesses, diverged_at"
 
 /* Stands for a partition that has no row yet. */
 StoredWatermark
@@ -25,7 +26,16 @@ watermark_absent(const char *topic, int32 partition, int64 job_epoch)
 							 .position = {.next = NO_OFFSET, .epoch = job_epoch},
 							 .record_bytes = -1,
 							 .record_ms = -1,
-							 .last_progress_at = DT_NOBEGIN};
+							 .last_progress_at = DT_NOBEGIN,
+							 .diverged_at = NO_OFFSET};
+}
+
+/* For a position that is set anew: what was seen of the log no longer binds it. */
+void
+watermark_forget_log(StoredWatermark *watermark)
+{
+	watermark->witnesses = (Witnesses){0};
+	watermark->diverged_at = NO_OFFSET;
 }
 
 /* The table's constraint rules out infinite bounds, and int8range is always [low, high). */
@@ -65,6 +75,38 @@ ranges_to_text(RangeSet set)
 	return literal.data;
 }
 
+/* The column has a pair of offset and fingerprint for each. */
+static Witnesses
+witnesses_from_datum(Datum datum)
+{
+	Datum *numbers;
+	Witness *items;
+	int count;
+
+	deconstruct_array(DatumGetArrayTypeP(datum), INT8OID, sizeof(int64), FLOAT8PASSBYVAL,
+					  TYPALIGN_DOUBLE, &numbers, NULL, &count);
+	items = palloc(count / 2 * sizeof(Witness));
+	for (int i = 0; i + 1 < count; i += 2)
+		items[i / 2] = (Witness){DatumGetInt64(numbers[i]) + 1, DatumGetInt64(numbers[i + 1])};
+	return (Witnesses){items, count / 2};
+}
+
+/* NULL for none. */
+static char *
+witnesses_to_text(Witnesses set)
+{
+	StringInfoData literal;
+
+	if (set.count == 0)
+		return NULL;
+	initStringInfo(&literal);
+	for (int i = 0; i < set.count; i++)
+		appendStringInfo(&literal, "%c{" INT64_FORMAT "," INT64_FORMAT "}", i == 0 ? '{' : ',',
+						 set.items[i].end - 1, set.items[i].fingerprint);
+	appendStringInfoChar(&literal, '}');
+	return literal.data;
+}
+
 static StoredWatermark
 watermark_from_row(const Row *row)
 {
@@ -79,7 +121,9 @@ watermark_from_row(const Row *row)
 		.record_ms = row->nulls[7] ? -1 : DatumGetFloat8(row->values[7]),
 		.last_progress_at = row->nulls[8] ? DT_NOBEGIN : DatumGetTimestampTz(row->values[8]),
 		.error = row_text(row, 9),
-		.error_offset = row->nulls[10] ? NO_OFFSET : DatumGetInt64(row->values[10])};
+		.error_offset = row->nulls[10] ? NO_OFFSET : DatumGetInt64(row->values[10]),
+		.witnesses = row->nulls[11] ? (Witnesses){0} : witnesses_from_datum(row->values[11]),
+		.diverged_at = row->nulls[12] ? NO_OFFSET : DatumGetInt64(row->values[12])};
 }
 
 static Row
@@ -117,6 +161,8 @@ whole_row(const StoredWatermark *watermark)
 			TIMESTAMP_IS_NOBEGIN(watermark->last_progress_at));
 	row_add_text(&row, watermark->error);
 	row_add_int8(&row, watermark->error != NULL ? watermark->error_offset : NO_OFFSET);
+	row_add_text(&row, witnesses_to_text(watermark->witnesses));
+	row_add_int8(&row, watermark->diverged_at);
 	return row;
 }
 
@@ -140,13 +186,14 @@ query_with(CatalogQuery *query, const char *job, Watermarks watermarks,
 	return catalog_query(query, &params);
 }
 
-Watermarks
-watermarks_read(const char *job)
+#define READ_SQL                                                                                   \
+	"SELECT " COLUMNS " FROM kafka_source.watermarks WHERE job = $1 ORDER BY topic, partition"
+
+static Watermarks
+read_all(CatalogQuery *query, const char *job)
 {
-	static CatalogQuery query = {"SELECT " COLUMNS " FROM kafka_source.watermarks"
-								 " WHERE job = $1 ORDER BY topic, partition"};
 	Row params = job_params(job);
-	QueryResult result = catalog_query(&query, &params);
+	QueryResult result = catalog_query(query, &params);
 	Watermarks watermarks = {palloc(result.count * sizeof(StoredWatermark)), result.count};
 
 	for (int i = 0; i < result.count; i++)
@@ -158,6 +205,24 @@ watermarks_read(const char *job)
 	return watermarks;
 }
 
+/* All of a job's. */
+Watermarks
+watermarks_read(const char *job)
+{
+	static CatalogQuery query = {READ_SQL};
+
+	return read_all(&query, job);
+}
+
+/* The same, with all that others have committed, under any isolation level. */
+Watermarks
+watermarks_read_latest(const char *job)
+{
+	static CatalogQuery query = {READ_SQL, .latest = true};
+
+	return read_all(&query, job);
+}
+
 #define FETCH_SQL(locking)                                                                         \
 	"SELECT w.*, k.place FROM unnest($2, $3) WITH ORDINALITY AS k(t, p, place),"                   \
 	" LATERAL (SELECT " COLUMNS " FROM kafka_source.watermarks"                                    \
@@ -165,11 +230,13 @@ watermarks_read(const char *job)
 
 /* Replaces each of the wanted watermarks that has a row.  Locks are taken in their order. */
 void
-watermarks_fetch(const char *job, Watermarks wanted, bool lock)
+watermarks_fetch(const char *job, Watermarks wanted, WatermarkLock lock)
 {
-	static CatalogQuery plain = {FETCH_SQL("OFFSET 0")};
-	static CatalogQuery locking = {FETCH_SQL("FOR NO KEY UPDATE")};
-	QueryResult result = query_with(lock ? &locking : &plain, job, wanted, key_row);
+	static CatalogQuery queries[] = {
+		[WATERMARKS_UNLOCKED] = {FETCH_SQL("OFFSET 0")},
+		[WATERMARKS_LOCKED] = {FETCH_SQL("FOR NO KEY UPDATE")},
+		[WATERMARKS_LOCKED_IF_FREE] = {FETCH_SQL("FOR NO KEY UPDATE SKIP LOCKED")}};
+	QueryResult result = query_with(&queries[lock], job, wanted, key_row);
 
 	for (int i = 0; i < result.count; i++)
 	{
@@ -200,12 +267,15 @@ watermarks_store(const char *job, Watermarks watermarks)
 {
 	static CatalogQuery query = {
 		"INSERT INTO kafka_source.watermarks (job, " COLUMNS ")"
-		" SELECT $1, * FROM unnest($2, $3, $4, $5::int8multirange[], $6, $7, $8, $9, $10, $11, $12)"
+		" SELECT $1, unnest($2), unnest($3), unnest($4), unnest($5)::int8multirange, unnest($6),"
+		" unnest($7), unnest($8), unnest($9), unnest($10), unnest($11), unnest($12),"
+		" unnest($13)::bigint[], unnest($14)"
 		" ON CONFLICT (job, topic, partition) DO UPDATE SET next_offset = excluded.next_offset,"
 		" done_ahead = excluded.done_ahead, epoch = excluded.epoch, topic_id = excluded.topic_id,"
 		" avg_record_bytes = excluded.avg_record_bytes, avg_record_ms = excluded.avg_record_ms,"
 		" last_progress_at = excluded.last_progress_at, error = excluded.error,"
-		" error_offset = excluded.error_offset"};
+		" error_offset = excluded.error_offset, witnesses = excluded.witnesses,"
+		" diverged_at = excluded.diverged_at"};
 	Watermarks changed = {palloc(watermarks.count * sizeof(StoredWatermark)), 0};
 
 	for (int i = 0; i < watermarks.count; i++)

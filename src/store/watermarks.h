@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "core/watermark.h"
+#include "core/witness.h"
 
 typedef struct StoredWatermark
 {
@@ -20,7 +20,9 @@ typedef struct StoredWatermark
 	TimestampTz last_progress_at; /* DT_NOBEGIN for never */
 	const char *error;			  /* why run cannot get past error_offset */
 	int64 error_offset;
-	bool changed; /* watermarks_store writes only these */
+	Witnesses witnesses;
+	int64 diverged_at; /* a witness's offset, if it was refuted; or else NO_OFFSET */
+	bool changed;	   /* watermarks_store writes only these */
 } StoredWatermark;
 
 /* Ordered by compare_partition_keys. */
@@ -30,9 +32,18 @@ typedef struct Watermarks
 	int count;
 } Watermarks;
 
+typedef enum WatermarkLock
+{
+	WATERMARKS_UNLOCKED,
+	WATERMARKS_LOCKED,
+	WATERMARKS_LOCKED_IF_FREE /* those that another has locked are taken to have no row */
+} WatermarkLock;
+
 extern StoredWatermark watermark_absent(const char *topic, int32 partition, int64 job_epoch);
+extern void watermark_forget_log(StoredWatermark *watermark);
+extern Watermarks watermarks_read_latest(const char *job);
 extern Watermarks watermarks_read(const char *job);
-extern void watermarks_fetch(const char *job, Watermarks wanted, bool lock);
+extern void watermarks_fetch(const char *job, Watermarks wanted, WatermarkLock lock);
 extern void watermarks_create(const char *job, Watermarks first_positions);
 extern void watermarks_store(const char *job, Watermarks watermarks);
 extern void watermarks_delete(const char *job, Watermarks watermarks);

@@ -1,6 +1,6 @@
 /*
  * message.c
- *	  Converts a message's headers to and from kafka_source.header[].
+ *	  A message's witness, and its headers to and from kafka_source.header[].
  */
 #include "postgres.h"
 
@@ -11,9 +11,33 @@
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
+#include "util/attempt.h"
 #include "util/message.h"
 #include "util/rows.h"
 #include "util/words.h"
+
+/* Hashes up to 4 kB, so it is not for every message. */
+Witness
+message_witness(const Message *message)
+{
+	return witness_make(
+		message->offset, message->kafka_time, message->key != NULL ? VARDATA(message->key) : NULL,
+		part_length(message->key), message->value != NULL ? VARDATA(message->value) : NULL,
+		part_length(message->value));
+}
+
+/* The error for a message whose headers are lost, and are needed. */
+ErrorData *
+message_headers_error(const Message *message)
+{
+	return error_make(
+		ERRCODE_DATA_EXCEPTION,
+		psprintf("could not decode the headers of offset " INT64_FORMAT
+				 " of topic \"%s\" partition %d",
+				 message->offset, message->topic, message->partition),
+		"They are malformed, or there are more than the 100,000 that librdkafka allows.",
+		"Read it without its headers, or pass over it with kafka_source.seek().");
+}
 
 /* Kafka says that names are UTF-8 but does not check; one that is not comes escaped. */
 char *

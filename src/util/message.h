@@ -7,6 +7,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "core/witness.h"
 #include "util/compat.h"
 #include "util/rows.h"
 
@@ -25,10 +26,12 @@ typedef struct Message
 	int64 offset;
 	bool has_timestamp;
 	TimestampTz timestamp;
+	int64 kafka_time; /* the same as Kafka has it, for a message that a reader returned */
 	bytea *key;
 	bytea *value;
 	MessageHeader *headers;
 	int nheaders;
+	bool headers_lost; /* it has some that librdkafka cannot decode, and so none here */
 } Message;
 
 static inline int
@@ -37,6 +40,8 @@ part_length(const bytea *part)
 	return part != NULL ? (int) (VARSIZE(part) - VARHDRSZ) : 0;
 }
 
+extern Witness message_witness(const Message *message);
+extern ErrorData *message_headers_error(const Message *message);
 extern char *message_header_name(const MessageHeader *header);
 extern Oid message_header_type(void);
 extern Datum message_headers(const Message *message);

@@ -1,6 +1,7 @@
 """One Apache Kafka process, both broker and KRaft controller."""
 
 import signal
+import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ JAVA = (
     f"{CACHE}/kafka/libs/*",
 )
 STARTED = "Kafka Server started"
+BATCH_HEAD = struct.Struct(">qi")
 
 
 class Broker:
@@ -64,6 +66,18 @@ class Broker:
 
     def kill(self) -> None:
         self._daemon.end()
+
+    def batches(self, topic: str, partition: int = 0) -> tuple[Path, dict[int, int]]:
+        """A log's first segment, and where each batch starts in it, by its first offset."""
+        segment = self.data / f"{topic}-{partition}" / f"{0:020}.log"
+        data = segment.read_bytes()
+        starts = {}
+        position = 0
+        while position < len(data):
+            offset, length = BATCH_HEAD.unpack_from(data, position)
+            starts[offset] = position
+            position += BATCH_HEAD.size + length
+        return segment, starts
 
     def pause(self) -> None:
         """Freezes the process: its connections stay open, and nothing answers."""

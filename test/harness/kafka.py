@@ -153,6 +153,15 @@ class Kafka(Cluster):
     def delete_records(self, topic: str, before: int, partition: int = 0) -> None:
         finish(self.admin.delete_records([TopicPartition(topic, partition, before)]))
 
+    def truncate(self, ends: Mapping[tuple[str, int], int]) -> None:
+        """Has a lone broker crash and lose its logs from these offsets on, where batches start."""
+        (broker,) = self.brokers.values()
+        broker.kill()
+        for (topic, partition), offset in ends.items():
+            segment, starts = broker.batches(topic, partition)
+            os.truncate(segment, starts[offset])
+        self.heal()
+
     def delete_topic(self, topic: str) -> None:
         finish(self.admin.delete_topics([topic]))
         wait_until(lambda: topic not in self.topics(), TIMEOUT, f"{topic} to go")

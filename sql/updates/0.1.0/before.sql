@@ -22,3 +22,4 @@ COMMENT ON TABLE kafka_source.unlogged_markers IS
     'vanishes with the rows of unlogged targets, which shows that they are gone';
 SELECT pg_extension_config_dump('kafka_source.unlogged_markers', '');
 
+ALTER TABLE kafka_source.watermarks ADD witnesses bigint[], ADD diverged_at bigint;

@@ -1,0 +1,16 @@
+/*
+ * sightings.h
+ *	  Keeps with the watermarks what reads have shown of their logs.
+ */
+#ifndef KS_COMMIT_SIGHTINGS_H
+#define KS_COMMIT_SIGHTINGS_H
+
+#include "nodes/pg_list.h"
+
+#include "store/watermarks.h"
+
+extern void sighting_apply(StoredWatermark *watermark, const Sighting *sighting);
+extern List *sightings_add(List *sightings, const char *topic, int32 partition, Sighting sighting);
+extern void sightings_store(const char *job, List *sightings);
+
+#endif

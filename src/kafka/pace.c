@@ -1,0 +1,64 @@
+/*
+ * pace.c
+ *	  Sizes Kafka's responses so that they fit in memory once they are decompressed.
+ *
+ * A response is limited in compressed bytes, and librdkafka expands all of it
+ * at once, which can make it thousands of times larger.  So a read starts with
+ * responses that are little more than the one batch which Kafka always sends.
+ *
+ * In each turn the fetcher empties librdkafka's queue, so no response was
+ * larger than its turn.  The size is scaled so that the largest turn comes to a
+ * quarter of the budget: down at once, and up when each partition has been
+ * heard.  An ordinary topic reaches the full size in one or two such rounds.
+ */
+#include "kafka/pace.h"
+
+#define TURNS_PER_BUDGET 4
+#define FIRST_RESPONSES_PER_BUDGET 16384
+
+/* Every request lists all partitions, so thousands of them cannot each have a turn. */
+#define MAX_TURNS_PER_ROUND 16
+
+/* fetch.max.bytes is documented never to be below message.max.bytes, which is this. */
+#define MIN_RESPONSE_BYTES 1000
+
+static void
+begin_round(Pace *pace, int64_t response_bytes)
+{
+	if (response_bytes > pace->budget / RESPONSES_PER_BUDGET)
+		response_bytes = pace->budget / RESPONSES_PER_BUDGET;
+	if (response_bytes < MIN_RESPONSE_BYTES)
+		response_bytes = MIN_RESPONSE_BYTES;
+	if (response_bytes != pace->response_bytes)
+		set_response_bytes(pace->rk, (int) response_bytes);
+	*pace = (Pace){.rk = pace->rk,
+				   .budget = pace->budget,
+				   .response_bytes = response_bytes,
+				   .round = pace->round + 1};
+}
+
+/* Starts with the size that an earlier read of the same partitions came to, or with 0. */
+Pace
+pace_begin(rd_kafka_t *rk, int64_t budget, int64_t response_bytes)
+{
+	Pace pace = {.rk = rk, .budget = budget};
+
+	begin_round(&pace, response_bytes > 0 ? response_bytes : budget / FIRST_RESPONSES_PER_BUDGET);
+	return pace;
+}
+
+/* Call it when responses have come, even if all in them was aborted.  "lanes" are being fetched. */
+void
+pace_end_turn(Pace *pace, int lanes)
+{
+	int64_t target = pace->budget / TURNS_PER_BUDGET;
+	int64_t overhead = pace->messages * BYTES_PER_QUEUED_MESSAGE;
+	int64_t bytes = pace->payload > overhead ? pace->payload : overhead;
+
+	pace->payload = pace->messages = 0;
+	pace->turns++;
+	if (bytes > pace->largest_turn)
+		pace->largest_turn = bytes;
+	if (bytes > target || pace->lanes_heard >= lanes || pace->turns == MAX_TURNS_PER_ROUND)
+		begin_round(pace, pace->response_bytes * target / (pace->largest_turn + 1));
+}

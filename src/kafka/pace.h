@@ -1,0 +1,48 @@
+/*
+ * pace.h
+ *	  Sizes Kafka's responses so that they fit in memory once they are decompressed.
+ */
+#ifndef KS_KAFKA_PACE_H
+#define KS_KAFKA_PACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kafka/rdkafka_compat.h"
+
+/* A queued message costs librdkafka about this much besides its payload. */
+#define BYTES_PER_QUEUED_MESSAGE 512
+
+/* The largest response, as a part of fetch_memory. */
+#define RESPONSES_PER_BUDGET 64
+
+typedef struct Pace
+{
+	rd_kafka_t *rk;
+	int64_t budget;			/* fetch_memory, in bytes */
+	int64_t response_bytes; /* what Kafka is asked for now */
+
+	int64_t round; /* counts from 1; the size is the same throughout one */
+	int turns;	   /* in this round, like the next two */
+	int lanes_heard;
+	int64_t largest_turn;
+
+	int64_t payload; /* in this turn */
+	int64_t messages;
+} Pace;
+
+extern Pace pace_begin(rd_kafka_t *rk, int64_t budget, int64_t response_bytes);
+extern void pace_end_turn(Pace *pace, int lanes);
+
+/* Counts a message.  *heard_in is its lane's own, and starts at 0. */
+static inline void
+pace_count(Pace *pace, const rd_kafka_message_t *message, int64_t *heard_in)
+{
+	pace->payload += (int64_t) (message->key_len + message->len);
+	pace->messages++;
+	pace->lanes_heard += *heard_in != pace->round;
+	*heard_in = pace->round;
+}
+
+#endif
