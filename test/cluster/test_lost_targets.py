@@ -8,7 +8,7 @@ from loading import RUN, alter_job, create_job, events_job, fill_topic, ids, num
 from harness import wait_until
 
 STATUS = "SELECT state, lag FROM status('shop')"
-# Each makes a target `NAME`, whose rows end up in the unlogged table `NAME_store` or in itself.
+# Each makes a target of its name that is unlogged, or has such a partition.
 UNLOGGED = {
     "plain": "CREATE UNLOGGED TABLE plain (id int)",
     "parted": """
@@ -93,6 +93,13 @@ def test_the_hold_follows_what_the_table_was_when_the_server_crashed(server, kaf
         for name in "unlogged", "logged":
             db.run(f"ALTER TABLE became_{name} SET {name}")
             db.run("CALL run(%s)", f"became_{name}")
+        db.run("CREATE TABLE viewed (id int)")
+        add_job(db, "viewed", topic)
+        db.run("""
+            ALTER TABLE viewed SET UNLOGGED; ALTER TABLE viewed RENAME TO store;
+            CREATE VIEW inner_view AS SELECT * FROM (TABLE store) s;
+            CREATE VIEW viewed AS TABLE inner_view""")
+        db.run("CALL run('viewed')")
         db.run("CREATE UNLOGGED TABLE never_loaded (id int)")
         db.run("SELECT create_job('idle', 'kafka', %s, 'latest', 'never_loaded')", [topic])
         db.run("CALL run('idle')")
@@ -103,7 +110,7 @@ def test_the_hold_follows_what_the_table_was_when_the_server_crashed(server, kaf
         for _ in range(2):
             db.error("CALL run('logged_too_late')")
         held = db.column("SELECT job FROM status() WHERE state <> 'ok'")
-        assert held == ["became_unlogged", "logged_too_late"]
+        assert held == ["became_unlogged", "logged_too_late", "viewed"]
 
 
 def test_a_standby_shows_status_and_holds_the_job_once_promoted(server, new_postgres, kafka):
