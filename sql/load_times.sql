@@ -53,3 +53,50 @@ SELECT * FROM convert('timetz', ARRAY['"03:04:05-08:00"', '"2024-01-02 03:04:05+
 SELECT * FROM convert('time(0)', ARRAY['"03:04:05.5"']);
 SELECT * FROM convert('interval', ARRAY['"PT1H30M"', '"2 days"', '90']);
 SELECT * FROM convert('interval day', ARRAY['"2 days"', '"2 days 1 hour"']);
+
+-- What PostgreSQL would misread is read rightly, or refused.
+SELECT * FROM convert('timestamptz', ARRAY['"2024-01-31T10:30.5Z"', '"2024-01-31T10:30,5Z"',
+    '"2024-01-31T10.5Z"', '"20240131T1030.5"', '"310124T1000"', '"240131 10:00"', '"1030 01/02/03"',
+    '"2024-01-31 10:00:00 UTC+5.5"', '"2024-01-31 10:00:00 CET+5.5"', '"2024-01-31 10:00:00 UTC5"',
+    '"2024-01-31 10:00:00 Europe/Berlin+1"', '"2024-01-31 epoch"', '"2024-01-31 infinity"',
+    '"2024-01-31 allballs"', '"Jan 2024 today"']);
+SELECT result, count(*) FROM convert('timestamptz', ARRAY['"2024-01-31 10:00:00 (UTC+01:00)"',
+    '"2024-01-31 10:00:00 GMT +1"', '"2024-01-31 09:00:00 +0000 UTC m=+0.000012"',
+    '"2024.01.31 10:00"', '"2024 01 31 10:00"', '"2024.031 10:00"', '"20240131T1000"',
+    '"2024/01/31 10:00"', '"Jan. 31, 2024 10:00"', '"10:00, 31 Jan 2024"',
+    '"2024-01-31 04:00 America/Port-au-Prince"']) GROUP BY result;
+SELECT * FROM convert('time', ARRAY['"10:30.5"', '"103000.5"']);
+
+-- A number that is in another unit, or may be a date, is not taken by epoch_unit.
+SELECT * FROM convert('timestamptz', ARRAY['1709993107000', '253402300799', '"20240309140507"',
+    '20240309'], '{"epoch_unit": "s"}');
+SELECT * FROM convert('timestamptz', ARRAY['"20240309140507"', '20240309140507', '"202403091405"',
+    '202403091405'], '{"epoch_unit": "ms"}');
+SELECT * FROM convert('timestamp', ARRAY['1709993107123456789'], '{"epoch_unit": "ns"}');
+
+-- Intervals, as .NET, Go, Java, Python and SQL write them, whatever the session's style.
+SET IntervalStyle = sql_standard;
+CREATE TABLE spans (kafka_value jsonb, v interval);
+SELECT * FROM load('spans', ARRAY(SELECT json_build_object('v', v)::text FROM unnest(ARRAY[
+    '3.12:00:00', '-3.12:00:00.5000000', '3:12:00:00', '-00:30:00', '-1h30m0s', '1h2m3.5s', '-1.5h',
+    '300ms', '1.5µs', '2600ns', '600ns', '-1d12h', '0', '-PT1H30M', 'PT-1H-30M', 'pt0,5s',
+    '-1 day, 23:00:00', '-1 days +23:00:00', '-1 02:00:00', '-1-2', '1 hour ago',
+    '1500', '1.5', '1h30', '-1h 30m', '3M']) v));
+SET IntervalStyle = postgres;
+SELECT kafka_value ->> 'v', v FROM spans;
+
+-- Jackson's arrays.
+SELECT * FROM convert('timestamp', ARRAY['[2024,3,9,14,5]', '[2024,3,9,14,5,7,123000000]',
+    '[2024,3,9]', '[2024,3,9,14,5,7,123]', '[2024,3,9,14]', '[2024,2,30]', '[9,3,2024]', '[]']);
+SELECT * FROM convert('date', ARRAY['[2024,3,9]', '[2024,3,9,0,0]', '[2024,3,9,14,5]']);
+SELECT * FROM convert('time', ARRAY['[14,5]', '[14,5,7,500000000]', '[2024,3,9,14,5]', '[14,60]']);
+SELECT * FROM convert('timetz', ARRAY['[14,5,"-08:00"]']);
+SELECT * FROM convert('date[]', ARRAY['[[2024,3,9],[2024,3,10]]', '[[0,86400,172800]]'],
+    '{"epoch_unit": "s"}');
+
+-- time_zone stands in for the session's, and its offsets count east.
+SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02 03:00"', '"2024-07-02"', '[2024,1,2,3,0]',
+    '"2024-01-02T03:00:00Z"'], '{"time_zone": "america/new_york"}');
+SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02 03:00"'], '{"time_zone": "UTC+1"}');
+SELECT * FROM convert('timetz', ARRAY['"03:00"'], '{"time_zone": "+05:30"}');
+SELECT * FROM convert('timestamp', ARRAY['"2024-01-02 03:00"'], '{"time_zone": "Asia/Tokyo"}');

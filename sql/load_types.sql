@@ -47,3 +47,15 @@ CREATE TYPE item AS (item_id integer, cost numeric(4, 2), tags text[]);
 SELECT * FROM convert('item', ARRAY['{"itemId": 1, "tags": ["a"], "more": 0}', '{}', '{"x": 1}',
     '{"cost": 1.555}', '"(1,1.555,)"']);
 SELECT * FROM convert('item[]', ARRAY['[{"item_id": 1}, null, {"cost": 2}]']);
+
+-- Python's NaN and Infinity are floats.  They do no harm in a field that has no column.
+SELECT * FROM convert('float8', ARRAY['NaN', 'Infinity', '-Infinity', '1, "x": [NaN]', 'nan',
+    'NaN, "x": tru']);
+SELECT * FROM convert('numeric[]', ARRAY['[NaN, -Infinity]']);
+SELECT * FROM convert('integer', ARRAY['NaN']);
+SELECT * FROM convert('jsonb', ARRAY['NaN', '{"a": Infinity}', '"NaN"']);
+
+-- Bytes as arrays, with or without a sign, and as Node writes them.
+SELECT * FROM convert('bytea', ARRAY['[1,2,255]', '[1,2,-1]', '[]', '{"type":"Buffer","data":[1,2]}',
+    '"\\x0102"', '"AQID/w=="', '[256]', '["a"]']);
+SELECT * FROM convert('bytea[]', ARRAY['[[1,2],[],[3]]']);

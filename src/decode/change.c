@@ -2,7 +2,9 @@
  * change.c
  *	  What a message asks of a table: an operation, and the values for it.
  *
- * This is the one place that knows how a message says "delete".
+ * This is the one place that knows how a message says "delete", and which rows
+ * it holds.  A value is one record, or one for each line.  A record is one row,
+ * or one for each element of the array that the option "rows" names.
  */
 #include "postgres.h"
 
@@ -13,13 +15,17 @@
 
 /* Lives in the current memory context.  What is decoded later goes to the context of its time. */
 Change *
-change_create(void)
+change_create(const FieldPath *rows_path)
 {
 	Change *change = palloc0(sizeof(Change));
 
 	change->key.format = change->value.format = &json_format;
+	change->rows_path = rows_path;
 	members_reserve(&change->key.members, FIRST_MEMBERS);
 	members_reserve(&change->value.members, FIRST_MEMBERS);
+	members_reserve(&change->line.members, FIRST_MEMBERS);
+	members_reserve(&change->elements, FIRST_MEMBERS);
+	members_reserve(&change->element.members, FIRST_MEMBERS);
 	return change;
 }
 
@@ -32,57 +38,119 @@ change_begin(Change *change, const Message *message)
 	change->key.bytes = message->key;
 	change->value.bytes = message->value;
 	change->key.decoded = change->value.decoded = false;
-	change->rows_left = 1;
+	change->record = change->row = &change->value;
+	change->next_line = change->next_element = change->elements.count = 0;
 }
 
-/* Turns to the message's next row, or returns false.  A delete counts as one. */
+static bool
+next_record(Change *change)
+{
+	const Members *lines = &change->value.members;
+
+	if (change->value.bytes == NULL || !change->value.format->has_lines)
+		return change->next_line++ == 0;
+	document_decoded(&change->value);
+	if (change->next_line >= lines->count)
+		return false;
+	document_set_part(&change->line, &lines->items[change->next_line++].value);
+	change->record = change->row = &change->line;
+	return true;
+}
+
+/* Finds the current record's elements. */
+static void
+open_elements(Change *change)
+{
+	const FieldPath *path = change->rows_path;
+	Value array = document_follow(change->record, path, 0);
+
+	change->next_element = change->elements.count = 0;
+	if (array.kind == VALUE_LIST)
+		value_open(&array, &change->elements);
+	else if (array.kind != VALUE_NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("option \"rows\" needs an array at %s, but the message has %s there",
+					   path->text, value_kind_name(array.kind)),
+				errhint("Names in a path must match exactly. To load only some of the messages, "
+						"use a transform."));
+}
+
+/*
+ * Turns to the message's next row, or returns false.  A delete counts as one.
+ * Raises an error if the message is bad.  The current memory context must last
+ * until the message's last row has been used.
+ */
 bool
 change_next_row(Change *change)
 {
-	return change->rows_left-- > 0;
-}
+	if (change->rows_path == NULL || change->operation == OPERATION_DELETE)
+		return next_record(change);
 
-/* The document must have bytes. */
-Document *
-document_decoded(Document *document)
-{
-	if (!document->decoded)
+	while (change->next_element >= change->elements.count)
 	{
-		document->root = document->format->decode(document->bytes, &document->members);
-		document->decoded = true;
+		if (!next_record(change))
+			return false;
+		open_elements(change);
 	}
-	return document;
+	document_set_part(&change->element, &change->elements.items[change->next_element++].value);
+	change->row = &change->element;
+	return true;
 }
 
-/* Of a repeated field the last one counts, as in jsonb. */
-static Value
-follow_step(const Value *container, const Members *members, const PathStep *step)
+/* Whether the value has several lines, so that the message's key is not that of any one. */
+bool
+change_has_several_records(const Change *change)
 {
-	if (step->name == NULL && container->kind == VALUE_LIST && step->index < members->count)
-		return members->items[step->index].value;
-
-	for (int i = members->count - 1; step->name != NULL && value_has_fields(container) && i >= 0;
-		 i--)
-	{
-		if (text_equal(members->items[i].name, text_of(step->name)))
-			return members->items[i].value;
-	}
-	return (Value){VALUE_ABSENT};
+	return change->record == &change->line && change->value.members.count > 1;
 }
 
-/* What a path of at least one step leads to. */
+/* The full name of the current record's schema.  Absent if its format has none. */
 Value
-document_follow(Document *document, const FieldPath *path)
+change_schema_name(Change *change)
 {
-	Value value = follow_step(&document_decoded(document)->root, &document->members, path->steps);
-	Members members = {0};
+	const Value *root = &document_decoded(change->record)->root;
 
-	for (int i = 1; i < path->nsteps; i++)
+	if (root->format == NULL || root->format->schema_name == NULL)
+		return (Value){VALUE_ABSENT};
+	return root->format->schema_name(root);
+}
+
+/* How many of a path's steps spell a header's name, in which there may be dots; or 0. */
+static int
+steps_in_name(const char *name, const FieldPath *path)
+{
+	for (int i = 0; i < path->nsteps && path->steps[i].name != NULL; i++)
 	{
-		if (value.kind != VALUE_LIST && !value_has_fields(&value))
-			return (Value){VALUE_ABSENT};
-		value.format->open(&value, &members);
-		value = follow_step(&value, &members, &path->steps[i]);
+		size_t length = strlen(path->steps[i].name);
+
+		if (strncmp(name, path->steps[i].name, length) != 0)
+			return 0;
+		if (name[length] != '.')
+			return name[length] == '\0' ? i + 1 : 0;
+		name += length + 1;
 	}
-	return value;
+	return 0;
+}
+
+/*
+ * Finds the header that a path starts at, and returns how many steps its name
+ * took, or 0.  The longest name counts, and the last of the headers that have it.
+ */
+int
+change_find_header(const Change *change, const FieldPath *path, Document *header)
+{
+	int most = 0;
+
+	for (int i = change->message->nheaders - 1; i >= 0; i--)
+	{
+		const MessageHeader *candidate = &change->message->headers[i];
+		int steps = steps_in_name(message_header_name(candidate), path);
+
+		if (steps > most)
+		{
+			most = steps;
+			*header = (Document){&json_format, candidate->value};
+		}
+	}
+	return most;
 }

@@ -5,24 +5,13 @@
 #ifndef KS_DECODE_CHANGE_H
 #define KS_DECODE_CHANGE_H
 
-#include "decode/format.h"
-#include "decode/path.h"
+#include "decode/document.h"
 
 typedef enum Operation
 {
 	OPERATION_ROW,
 	OPERATION_DELETE
 } Operation;
-
-/* A message's key or value, decoded when it is first needed. */
-typedef struct Document
-{
-	const Format *format;
-	const bytea *bytes; /* NULL if the message has none */
-	bool decoded;
-	Value root;
-	Members members;
-} Document;
 
 /* One is made for a topic, and used for each of its messages in turn. */
 typedef struct Change
@@ -31,13 +20,24 @@ typedef struct Change
 	Operation operation;
 	Document key;
 	Document value;
-	int rows_left;
+	const FieldPath *rows_path; /* the option "rows", or NULL */
+
+	/* Of the current row.  In a plain message both are the value. */
+	Document *record; /* where paths start: the value, or one of its lines */
+	Document *row;	  /* whose fields match columns: the record, or an element in it */
+
+	Document line;
+	int next_line;
+	Members elements;
+	Document element;
+	int next_element;
 } Change;
 
-extern Change *change_create(void);
+extern Change *change_create(const FieldPath *rows_path);
 extern void change_begin(Change *change, const Message *message);
 extern bool change_next_row(Change *change);
-extern Document *document_decoded(Document *document);
-extern Value document_follow(Document *document, const FieldPath *path);
+extern bool change_has_several_records(const Change *change);
+extern Value change_schema_name(Change *change);
+extern int change_find_header(const Change *change, const FieldPath *path, Document *header);
 
 #endif

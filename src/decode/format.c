@@ -4,9 +4,10 @@
  */
 #include "postgres.h"
 
+#include "common/shortest_dec.h"
 #include "mb/pg_wchar.h"
+#include "utils/builtins.h"
 #include "utils/date.h"
-#include "utils/float.h"
 #include "utils/json.h"
 #include "utils/timestamp.h"
 
@@ -21,11 +22,36 @@ text_from_utf8(Text bytes)
 	return converted == bytes.data ? bytes : text_of(converted);
 }
 
+/* In ISO 8601, as a number of seconds. */
+static Text
+duration_as_text(int64 microseconds)
+{
+	uint64 size = microseconds < 0 ? -(uint64) microseconds : (uint64) microseconds;
+	int fraction = (int) (size % USECS_PER_SEC);
+
+	return text_of(psprintf("%sPT" UINT64_FORMAT "%sS", microseconds < 0 ? "-" : "",
+							(uint64) (size / USECS_PER_SEC),
+							fraction > 0 ? psprintf(".%06d", fraction) : ""));
+}
+
+/* A date as PostgreSQL keeps it, or an error if it cannot. */
+DateADT
+value_as_date(const Value *date)
+{
+	if (date->integer != (int32) date->integer ||
+		!IS_VALID_DATE(date->integer + UNIX_TIME_ZERO / USECS_PER_DAY))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg(INT64_FORMAT " days from 1970 are out of range for a date",
+					   (int64) date->integer));
+	return (DateADT) (date->integer + UNIX_TIME_ZERO / USECS_PER_DAY);
+}
+
 /* A scalar as an input function reads it, whatever the settings; a container as JSON. */
 Text
 value_as_text(const Value *value)
 {
 	const int utc = 0;
+	char *digits;
 	Text text;
 
 	switch (value->kind)
@@ -33,16 +59,28 @@ value_as_text(const Value *value)
 		case VALUE_BOOLEAN:
 			return text_of(value->integer ? "true" : "false");
 		case VALUE_INTEGER:
-			return text_of(psprintf(INT64_FORMAT, (int64) value->integer));
+			digits = palloc(MAXINT8LEN + 1);
+			return (Text){digits, pg_lltoa(value->integer, digits)};
 		case VALUE_FLOAT:
-			return text_of(float8out_internal(value->real));
+			return text_of(double_to_shortest_decimal(value->real));
+		case VALUE_FLOAT4:
+			return text_of(float_to_shortest_decimal((float) value->real));
 		case VALUE_DATE:
-			return text_of(JsonEncodeDateTime(
-				NULL, DateADTGetDatum(value->integer + UNIX_TIME_ZERO / USECS_PER_DAY), DATEOID,
-				NULL));
+			return text_of(
+				JsonEncodeDateTime(NULL, DateADTGetDatum(value_as_date(value)), DATEOID, NULL));
 		case VALUE_INSTANT:
 			return text_of(JsonEncodeDateTime(NULL, TimestampTzGetDatum(value->integer),
 											  TIMESTAMPTZOID, &utc));
+		case VALUE_LOCAL:
+			return text_of(
+				JsonEncodeDateTime(NULL, TimestampGetDatum(value->integer), TIMESTAMPOID, NULL));
+		case VALUE_TIME:
+			if (value->integer < 0 || value->integer > USECS_PER_DAY)
+				return duration_as_text(value->integer);
+			return text_of(
+				JsonEncodeDateTime(NULL, TimeADTGetDatum(value->integer), TIMEOID, NULL));
+		case VALUE_DURATION:
+			return duration_as_text(value->integer);
 		case VALUE_LIST:
 		case VALUE_RECORD:
 		case VALUE_MAP:
@@ -61,12 +99,30 @@ value_as_json(const Value *value)
 
 	if (value->format != NULL)
 		return value->format->json(value);
-	if (value->kind == VALUE_BOOLEAN || value->kind == VALUE_INTEGER ||
-		value->kind == VALUE_FLOAT || value->kind == VALUE_DECIMAL)
+	if (value->kind == VALUE_BOOLEAN || value_is_number(value))
 		return value_as_text(value);
 	initStringInfo(&json);
 	escape_json(&json, text_cstring(value_as_text(value)));
 	return (Text){json.data, json.len};
+}
+
+/* For errors, in the words of JSON and with an article. */
+const char *
+value_kind_name(ValueKind kind)
+{
+	static const char *const names[] = {
+		[VALUE_ABSENT] = "nothing",		 [VALUE_NULL] = "null",
+		[VALUE_BOOLEAN] = "a boolean",	 [VALUE_INTEGER] = "a number",
+		[VALUE_FLOAT] = "a number",		 [VALUE_FLOAT4] = "a number",
+		[VALUE_DATE] = "a date",		 [VALUE_INSTANT] = "a time",
+		[VALUE_LOCAL] = "a time",		 [VALUE_TIME] = "a time of day",
+		[VALUE_DURATION] = "a duration", [VALUE_DECIMAL] = "a number",
+		[VALUE_TEXT] = "a string",		 [VALUE_ENUM] = "an enum",
+		[VALUE_BYTES] = "bytes",		 [VALUE_LIST] = "an array",
+		[VALUE_RECORD] = "an object",	 [VALUE_MAP] = "a map",
+	};
+
+	return names[kind];
 }
 
 /* Makes room.  The array stays in the memory context where it was first made. */

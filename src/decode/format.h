@@ -7,6 +7,8 @@
 #ifndef KS_DECODE_FORMAT_H
 #define KS_DECODE_FORMAT_H
 
+#include "utils/date.h"
+
 #include "decode/value.h"
 #include "util/message.h"
 
@@ -39,10 +41,27 @@ typedef struct Format
 	bool has_lines;
 } Format;
 
+extern DateADT value_as_date(const Value *date);
 extern Text value_as_text(const Value *value);
 extern Text value_as_json(const Value *value);
+extern const char *value_kind_name(ValueKind kind);
 extern void members_reserve(Members *members, int count);
 extern Text text_from_utf8(Text bytes);
+
+/* Finds the members of a container. */
+static inline void
+value_open(const Value *container, Members *members)
+{
+	members->layout = 0;
+	container->format->open(container, members);
+}
+
+/* What a value of bytes holds. */
+static inline Text
+value_bytes(const Value *value)
+{
+	return value->encoded ? value->format->text(value) : value->text;
+}
 
 static inline Text
 text_of_bytea(const bytea *bytes)

@@ -6,11 +6,14 @@
  * parser still unescapes strings, and says what is wrong with a text that is
  * refused here.  The encoding is the caller's to check.
  *
+ * NaN and Infinity are not JSON, but Python writes them, so they are floats here.
+ *
  * Each function returns the end of what it read, or NULL if that is not valid.
  */
 #include "decode/json_split.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -128,6 +131,17 @@ skip_word(const char *at, const char *end, const char *word)
 	return (size_t) (end - at) >= length && memcmp(at, word, length) == 0 ? at + length : NULL;
 }
 
+static const char *
+skip_not_finite(const char *at, const char *end, Value *value)
+{
+	bool negative = peek(at, end) == '-';
+
+	value->kind = VALUE_FLOAT;
+	value->real = peek(at, end) == 'N' ? NAN : negative ? -INFINITY : INFINITY;
+	return peek(at, end) == 'N' ? skip_word(at, end, "NaN")
+								: skip_word(at + negative, end, "Infinity");
+}
+
 /* The text of a value is as it is written, less the quotes of a string. */
 static ALWAYS_INLINE const char *
 skip_value(Splitter *splitter, const char *at, int depth, Value *value)
@@ -164,6 +178,8 @@ skip_value(Splitter *splitter, const char *at, int depth, Value *value)
 		default:
 			value->kind = VALUE_DECIMAL;
 			after = skip_number(at, end);
+			if (after == NULL)
+				after = skip_not_finite(at, end, value);
 			break;
 	}
 	value->text = (Text){at, after != NULL ? (int) (after - at) : 0};

@@ -4,6 +4,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "decode/decimal.h"
+#include "decode/json.h"
 #include "decode/meaning.h"
 #include "util/words.h"
 
@@ -41,7 +46,8 @@ meaning_parse(const char *word, Meaning *meaning)
 	}
 	if (open == NULL || lower[strlen(lower) - 1] != ')')
 		return false;
-	lower[strlen(lower) - 1] = *open = '\0';
+	lower[strlen(lower) - 1] = '\0';
+	*open = '\0';
 	if (strcmp(trimmed(lower), "decimal") != 0 || !parse_int64(trimmed(open + 1), &scale) ||
 		scale < -MAX_SCALE || scale > MAX_SCALE)
 		return false;
@@ -70,4 +76,130 @@ meaning_names(void)
 	for (size_t i = 0; i < lengthof(meanings); i++)
 		names = lappend(names, pstrdup(meanings[i].name));
 	return lappend(names, pstrdup("decimal(SCALE)"));
+}
+
+static void
+refuse_kind(const Meaning *meaning, const Value *value)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("%s cannot be read as %s", value_kind_name(value->kind), meaning_name(*meaning)),
+			errhint("Check the column's entry in the option \"columns\"."));
+}
+
+static Text
+decoded(const char *string, const char *encoding)
+{
+	return text_of_bytea((bytea *) DatumGetPointer(DirectFunctionCall2(
+		binary_decode, CStringGetTextDatum(string), CStringGetTextDatum(encoding))));
+}
+
+/* Also in the alphabet for URLs, and without padding. */
+static Text
+from_base64(Text text)
+{
+	char *string = palloc0(text.length + sizeof("==="));
+	int length = 0;
+
+	for (int i = 0; i < text.length; i++)
+	{
+		char c = text.data[i];
+
+		if (strchr(" \t\r\n", c) == NULL)
+			string[length++] = (char) (c == '-' ? '+' : c == '_' ? '/' : c);
+	}
+	while (length % 4 != 0)
+		string[length++] = '=';
+	return decoded(string, "base64");
+}
+
+/* Also after 0x or \x. */
+static Text
+from_hex(Text text)
+{
+	const char *hex = folded(text_cstring(text));
+
+	return decoded(hex + ((hex[0] == '0' || hex[0] == '\\') && hex[1] == 'x' ? 2 : 0), "hex");
+}
+
+static Value
+decimal_value(Text bytes, int scale)
+{
+	if (bytes.length == 0 || bytes.length > MAX_DECIMAL_BYTES)
+		ereport(
+			ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+			errmsg("a decimal has from 1 to %d bytes, not %d", MAX_DECIMAL_BYTES, bytes.length));
+	return (Value){VALUE_DECIMAL, .text = decimal_from_bytes(bytes, scale)};
+}
+
+static Value
+epoch_value(const Meaning *meaning, const Value *value, Oid type)
+{
+	char *number = trimmed(text_cstring(value_as_text(value)));
+	TimestampTz time;
+	char *end;
+
+	(void) strtod(number, &end);
+	if (*number == '\0' || *end != '\0' || number[strspn(number, "0123456789+-.eE")] != '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("\"%s\" cannot be read as %s: it is not a number", number,
+					   meaning_name(*meaning)),
+				*number == '\0'
+					? errhint("To load it as null, set the option empty_is_null.")
+					: errhint("The option epoch_unit allows both numbers and dates in a column."));
+
+	/* An interval keeps days apart from hours. */
+	if (type == INTERVALOID && meaning->unit == TIME_UNIT_DAYS)
+		return (Value){VALUE_TEXT, .text = text_of(psprintf("%s days", number))};
+	if (type == INTERVALOID || type == TIMEOID || type == TIMETZOID)
+		return (Value){VALUE_DURATION, .integer = epoch_duration(number, meaning->unit)};
+
+	time = epoch_time(number, meaning->unit, type == DATEOID);
+	if (meaning->unit == TIME_UNIT_DAYS && time % USECS_PER_DAY == 0)
+		return (Value){VALUE_DATE, .integer = (time - UNIX_TIME_ZERO) / USECS_PER_DAY};
+	return (Value){VALUE_INSTANT, .integer = time};
+}
+
+/*
+ * What a value stands for, in a column of that type.  One that is already of the
+ * kind that is meant stays as it is, and so does a null.
+ */
+Value
+meaning_apply(const Meaning *meaning, const Value *value, Oid type)
+{
+	ValueKind kind = value->kind;
+	Members members = {0};
+
+	switch (kind == VALUE_NULL ? MEANS_ITSELF : meaning->kind)
+	{
+		case MEANS_ITSELF:
+			break;
+		case MEANS_EPOCH:
+			if (kind == VALUE_TEXT || value_is_number(value))
+				return epoch_value(meaning, value, type);
+			if (kind < VALUE_DATE || kind > VALUE_DURATION)
+				refuse_kind(meaning, value);
+			break;
+		case MEANS_BASE64:
+		case MEANS_HEX:
+			if (kind == VALUE_TEXT)
+				return (Value){VALUE_BYTES, .text = (meaning->kind == MEANS_HEX
+														 ? from_hex
+														 : from_base64)(value_as_text(value))};
+			if (kind != VALUE_BYTES)
+				refuse_kind(meaning, value);
+			break;
+		case MEANS_JSON:
+			if (kind == VALUE_TEXT || kind == VALUE_BYTES)
+				return json_parse(value_as_text(value), &members);
+			break;
+		case MEANS_DECIMAL:
+			if (kind == VALUE_TEXT || kind == VALUE_BYTES)
+				return decimal_value(kind == VALUE_TEXT ? from_base64(value_as_text(value))
+														: value_bytes(value),
+									 meaning->scale);
+			if (!value_is_number(value))
+				refuse_kind(meaning, value);
+			break;
+	}
+	return *value;
 }

@@ -30,5 +30,6 @@ typedef struct Meaning
 extern bool meaning_parse(const char *word, Meaning *meaning);
 extern char *meaning_name(Meaning meaning);
 extern List *meaning_names(void);
+extern Value meaning_apply(const Meaning *meaning, const Value *value, Oid type);
 
 #endif

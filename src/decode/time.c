@@ -9,11 +9,10 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "common/int.h"
 #include "mb/pg_wchar.h"
 #include "pgtime.h"
 #include "utils/builtins.h"
-#include "utils/numeric.h"
+#include "utils/datetime.h"
 #include "utils/timestamp.h"
 
 #include "decode/time.h"
@@ -24,56 +23,34 @@
 
 #define DIGITS "0123456789"
 
-static Timestamp
-time_from_number(const char *number, int64 time_unit)
+/* Calls an input function as if the session had that zone, unless it is NULL. */
+Datum
+time_input_in_zone(PGFunction input, const char *time, pg_tz *zone)
 {
-	int64 count;
-	int64 time;
-
-	if (time_unit == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-				errmsg("the number %s is not a time unless its unit is known", number),
-				errhint("Set the option epoch_unit to s, ms or us."));
-
-	if (!parse_int64(number, &count))
-	{
-		Datum exact = DirectFunctionCall2(numeric_mul, call_plain_input(numeric_in, number),
-										  NumericGetDatum(int64_to_numeric(time_unit)));
-
-		count = DatumGetInt64(DirectFunctionCall1(numeric_int8, exact));
-		time_unit = 1;
-	}
-	if (pg_mul_s64_overflow(count, time_unit, &time) ||
-		pg_add_s64_overflow(time, UNIX_TIME_ZERO, &time) || !IS_VALID_TIMESTAMP(time))
-		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("the number %s is out of range for a time", number),
-				errhint("Check the option epoch_unit."));
-	return time;
-}
-
-/* The time in UTC if the text has a zone, and as it is written if not. */
-static Timestamp
-read_as_utc(const char *time)
-{
-	pg_tz *zone = session_timezone;
+	pg_tz *own = session_timezone;
 	volatile Datum result;
 
+	if (zone == NULL)
+		return call_plain_input(input, time);
 	PG_TRY();
 	{
-		session_timezone = pg_tzset("GMT");
-		result = call_plain_input(timestamptz_in, time);
+		session_timezone = zone;
+		result = call_plain_input(input, time);
 	}
 	PG_FINALLY();
 	{
-		session_timezone = zone;
+		session_timezone = own;
 	}
 	PG_END_TRY();
-	return DatumGetTimestamp(result);
+	return result;
 }
 
-/* The type is timestamptz, timestamp or date.  A date keeps the day that is written. */
+/*
+ * The type is timestamptz, timestamp or date.  A timestamp is in UTC if the text
+ * has a zone, and as it is written if not.  A date keeps the day that is written.
+ */
 Timestamp
-time_from_text(Text text, bool is_number, Oid type, int64 time_unit)
+time_from_text(Text text, bool is_number, Oid type, const TimeRules *rules)
 {
 	int64 unix_time;
 	char *time;
@@ -85,11 +62,11 @@ time_from_text(Text text, bool is_number, Oid type, int64 time_unit)
 	if (*time == '\0')
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("an empty string is not a time"),
-				errhint("Only a JSON null gives null. Load other forms into a text column."));
+				errhint("To load it as null, set the option empty_is_null."));
 
 	/* Digits in a string are a number too, except for eight, which are YYYYMMDD. */
 	if (is_number || (time[strspn(time, DIGITS)] == '\0' && strlen(time) != strlen("YYYYMMDD")))
-		return time_from_number(time, time_unit);
+		return epoch_time_by_option(time, !is_number, rules->unit, type == DATEOID);
 
 	if (!is_unambiguous_date(folded(time)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
@@ -97,13 +74,36 @@ time_from_text(Text text, bool is_number, Oid type, int64 time_unit)
 				errhint("A date starts with its year, as in 2024-01-31, or spells out its month. "
 						"Load other forms into a text column."));
 	time = respelled_time(time);
-	if (type == TIMESTAMPOID)
-		return read_as_utc(time);
-	return DatumGetTimestamp(
-		call_plain_input(type == DATEOID ? timestamp_in : timestamptz_in, time));
+	if (type == DATEOID)
+		return DatumGetTimestamp(call_plain_input(timestamp_in, time));
+	return DatumGetTimestamp(time_input_in_zone(
+		timestamptz_in, time, type == TIMESTAMPOID ? pg_tzset("GMT") : rules->zone));
 }
 
-/* A copy for PostgreSQL's input functions.  Raises an error if the zone is in doubt. */
+/* The same for a value that is a date, an instant or a local time. */
+Timestamp
+time_from_value(const Value *value, Oid type, const TimeRules *rules)
+{
+	Timestamp time = value->integer;
+	struct pg_tm parts;
+	fsec_t fraction;
+
+	if (value->kind == VALUE_DATE)
+		time = DatumGetTimestamp(
+			DirectFunctionCall1(date_timestamp, DateADTGetDatum(value_as_date(value))));
+	if (TIMESTAMP_NOT_FINITE(time))
+		return time;
+	if (IS_VALID_TIMESTAMP(time) && type == TIMESTAMPTZOID && value->kind != VALUE_INSTANT &&
+		timestamp2tm(time, NULL, &parts, &fraction, NULL, NULL) == 0)
+		time += USECS_PER_SEC * DetermineTimeZoneOffset(
+									&parts, rules->zone != NULL ? rules->zone : session_timezone);
+	if (!IS_VALID_TIMESTAMP(time))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("timestamp out of range"));
+	return time;
+}
+
+/* A copy for PostgreSQL's input functions.  Raises an error if they would misread it. */
 char *
 respelled_time(const char *time)
 {
@@ -113,6 +113,10 @@ respelled_time(const char *time)
 		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 				errmsg("the zone of \"%s\" could be east or west of Greenwich", time),
 				errhint("Give the offset alone, as in +01:00, or after GMT or UTC."));
+	if (has_misplaced_fraction(copy))
+		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+				errmsg("\"%s\" has decimals that are not of its seconds", time),
+				errhint("Write hours, minutes and seconds, as in 10:30:30+05:30."));
 	return copy;
 }
 

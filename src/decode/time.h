@@ -9,10 +9,19 @@
 #include "fmgr.h"
 #include "pgtime.h"
 
+#include "decode/epoch.h"
 #include "decode/format.h"
 
-/* "time_unit" is the microseconds that a number counts, or 0 if numbers are refused. */
-extern Timestamp time_from_text(Text text, bool is_number, Oid type, int64 time_unit);
+/* What the options say of times that do not say it themselves. */
+typedef struct TimeRules
+{
+	TimeUnit unit;
+	pg_tz *zone; /* NULL for the session's */
+} TimeRules;
+
+extern Timestamp time_from_text(Text text, bool is_number, Oid type, const TimeRules *rules);
+extern Timestamp time_from_value(const Value *value, Oid type, const TimeRules *rules);
+extern Datum time_input_in_zone(PGFunction input, const char *time, pg_tz *zone);
 extern char *respelled_time(const char *time);
 extern pg_tz *time_zone_named(const char *name);
 extern const char *parse_time(const char *word, TimestampTz *time);

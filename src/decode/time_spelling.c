@@ -27,21 +27,50 @@ is_word(const char *start, const char *end, const char *word)
 	return (size_t) (end - start) == strlen(word) && strncasecmp(start, word, end - start) == 0;
 }
 
+static bool
+is_greenwich(const char *start, const char *end)
+{
+	return is_word(start, end, "GMT") || is_word(start, end, "UTC") || is_word(start, end, "UT");
+}
+
+/* Where the letters start that end just before a place. */
+static char *
+word_before(const char *time, char *place)
+{
+	while (place > time && strchr(LETTERS, place[-1]) != NULL)
+		place--;
+	return place;
+}
+
 /* To PostgreSQL, as to POSIX, GMT+1 is an hour west and GMT+0100 a hundred hours. */
 static bool
 drop_word_before_offset(const char *time, char *sign)
 {
-	char *word = sign;
+	char *end = sign - (sign > time && sign[-1] == ' ');
+	char *word = word_before(time, end);
 
-	while (word > time && strchr(LETTERS, word[-1]) != NULL)
-		word--;
-	if (word == sign || word == time || strchr(" " DIGITS, word[-1]) == NULL ||
-		is_word(word, sign, "AM") || is_word(word, sign, "PM"))
+	if (word == end || word == time || is_word(word, end, "AM") || is_word(word, end, "PM"))
 		return true;
-	if (!is_word(word, sign, "GMT") && !is_word(word, sign, "UTC") && !is_word(word, sign, "UT"))
-		return false;
-	memset(word, ' ', sign - word);
+	if (word[-1] == '/')
+		return end < sign || is_greenwich(word, end); /* Etc/GMT+1 is a zone's name */
+	if (!is_greenwich(word, end))
+		return end < sign || word[-1] == '-';
+	memset(word, ' ', end - word);
 	return true;
+}
+
+/* Whether a zone's letters run into a number, which is POSIX's way to say west: UTC5. */
+static bool
+has_unsigned_offset(char *clock)
+{
+	char *end = clock + strlen(clock);
+	char *number = end;
+	const char *word;
+
+	while (number > clock && strchr(DIGITS ":.", number[-1]) != NULL)
+		number--;
+	word = word_before(clock, number);
+	return number < end && number - word >= 2 && word[-1] != '/';
 }
 
 /* An offset says all, so a name after it goes: +0100 (Central European Time), +0100 CET. */
@@ -55,13 +84,17 @@ drop_name_after_offset(char *rest)
 		*rest = '\0';
 }
 
-/* A decimal comma, and [Zone] after an offset. */
+/* A decimal comma, [Zone] after an offset, and the reading of Go's monotonic clock. */
 static void
 mend_clock(char *clock)
 {
 	char *bracket = strchr(clock, '[');
+	char *monotonic = strstr(clock, " m=");
 
-	if (clock[strspn(clock, DIGITS ":")] == ',')
+	if (monotonic != NULL)
+		*monotonic = '\0';
+	if (clock[strspn(clock, DIGITS ":")] == ',' &&
+		strspn(clock + strspn(clock, DIGITS ":") + 1, DIGITS) > 0)
 		clock[strspn(clock, DIGITS ":")] = '.';
 	if (bracket != NULL && strpbrk(clock, "Z+-") != NULL && strpbrk(clock, "Z+-") < bracket)
 		*bracket = '\0';
@@ -76,14 +109,21 @@ time_respell(char *time, bool is_utf8)
 		blank_out(time, "\xc2\xa0");	 /* no-break space */
 		blank_out(time, "\xe2\x80\xaf"); /* and its narrow form */
 	}
+	for (char *point = time; (point = strstr(point, ". ")) != NULL; point++)
+	{
+		if (point - word_before(time, point) == (int) strlen("Jan"))
+			*point = ' ';
+	}
 	if (strchr(time, ':') != NULL)
 		mend_clock(strchr(time, ':'));
+	if (strchr(time, ':') != NULL && has_unsigned_offset(strchr(time, ':')))
+		return false;
 
 	for (char *sign = strpbrk(time, "+-"); sign != NULL; sign = strpbrk(sign + 1, "+-"))
 	{
 		char *rest = sign + 1 + strspn(sign + 1, DIGITS ":");
 
-		if (rest == sign + 1 || (*rest != '\0' && *rest != ' '))
+		if (rest == sign + 1 || *rest == '-' || (*rest != '\0' && strchr(LETTERS, *rest) != NULL))
 			continue;
 		if (!drop_word_before_offset(time, sign))
 			return false;
@@ -91,6 +131,92 @@ time_respell(char *time, bool is_utf8)
 			drop_name_after_offset(rest);
 	}
 	return true;
+}
+
+/*
+ * Whether decimals follow an hour, a minute or an offset.  PostgreSQL takes
+ * 10:30.5 for ten minutes and 30.5 seconds.
+ */
+bool
+has_misplaced_fraction(const char *time)
+{
+	for (const char *point = strchr(time, '.'); point != NULL; point = strchr(point + 1, '.'))
+	{
+		const char *start = point;
+		int colons = 0;
+		char before;
+
+		while (start > time && strchr(DIGITS ":", start[-1]) != NULL)
+			colons += *--start == ':';
+		before = (char) (start > time ? start[-1] : ' ');
+		if (strspn(point + 1, DIGITS) == 0 || before == '.' ||
+			point[1 + strspn(point + 1, DIGITS)] == '.')
+			continue; /* as in 2024.01.31 */
+		if (before == '+' || (before == '-' && colons < 2) || colons == 1 ||
+			(colons == 0 && point - start != (int) strlen("hhmmss") &&
+			 (start > time || point - start != 4 || strspn(point + 1, DIGITS) != 3)))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the text is YYYYMMDD, perhaps with hhmm, ss and milliseconds, from 1900 to 2099. */
+bool
+is_compact_date(const char *digits)
+{
+	static const int least[] = {19, 0, 1, 1, 0, 0, 0};
+	static const int most[] = {20, 99, 12, 31, 23, 59, 59};
+	size_t length = strspn(digits, DIGITS);
+
+	if (digits[length] != '\0' || (length != 8 && length != 12 && length != 14 && length != 17))
+		return false;
+	for (size_t i = 0; i < length / 2 && i < sizeof(most) / sizeof(*most); i++)
+	{
+		int pair = (digits[2 * i] - '0') * 10 + digits[2 * i + 1] - '0';
+
+		if (pair < least[i] || pair > most[i])
+			return false;
+	}
+	return true;
+}
+
+/* Whether some word stands for a whole time or labels a number, and so overrides the rest. */
+static bool
+has_overriding_word(const char *lower)
+{
+	static const char *const words[] = {"epoch",	 "infinity", "now", "today", "tomorrow",
+										"yesterday", "allballs", "j",	"jd",	 "julian",
+										"y",		 "d",		 "h",	"mm",	 "s"};
+
+	for (const char *word = strpbrk(lower, LETTERS); word != NULL;)
+	{
+		const char *end = word + strspn(word, LETTERS "/_");
+
+		for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+		{
+			if (is_word(word, end, words[i]))
+				return true;
+		}
+		word = strpbrk(end, LETTERS);
+	}
+	return false;
+}
+
+/* Whether the text starts with a whole year: 2024-01-31 or 20240131, but not 240131. */
+static bool
+starts_with_year(const char *lower)
+{
+	size_t digits = strspn(lower, DIGITS);
+	const char *rest = lower + digits;
+
+	if (digits == strlen("YYYYMMDD"))
+		return true;
+	if (digits != 4)
+		return digits > 4 && *rest == '-' && strspn(rest + 1, DIGITS) == 2 && rest[3] == '-';
+
+	/* Before a date of its own, as in 1030 01/02/03, it is a time of day. */
+	return *rest != ' ' || strspn(rest + 1, DIGITS) == 0 ||
+		   rest[1 + strspn(rest + 1, DIGITS)] == ' ';
 }
 
 /* The year must come first, or be written in full beside the name of a month. */
@@ -101,7 +227,11 @@ is_unambiguous_date(const char *lower)
 										 "jul", "aug", "sep", "oct", "nov", "dec"};
 	bool has_year = false;
 
-	if (strspn(lower, DIGITS) >= 4 || strcmp(lower + (*lower == '-'), "infinity") == 0)
+	if (strcmp(lower + (*lower == '-'), "infinity") == 0)
+		return true;
+	if (has_overriding_word(lower))
+		return false;
+	if (starts_with_year(lower))
 		return true;
 	for (const char *c = lower + 1; c[-1] != '\0'; c++)
 		has_year |= strchr(" ,/-", c[-1]) != NULL && strspn(c, DIGITS) == 4;
@@ -123,7 +253,7 @@ is_time_of_day(const char *lower, bool allow_zone)
 	const char *clock = lower + (*lower == 't');
 	const char *rest = clock + strspn(clock, DIGITS ":.");
 
-	if (rest == clock)
+	if (rest == clock || has_overriding_word(lower))
 		return false;
 
 	/* What looks like a zone after a bare number is the rest of a date. */

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 
 extern bool time_respell(char *time, bool is_utf8);
+extern bool has_misplaced_fraction(const char *time);
+extern bool is_compact_date(const char *digits);
 
 /* These take text that is trimmed and in lower case. */
 extern bool is_unambiguous_date(const char *lower);

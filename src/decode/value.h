@@ -93,6 +93,13 @@ text_of(const char *string)
 }
 
 static inline bool
+value_is_number(const Value *value)
+{
+	return value->kind == VALUE_INTEGER || value->kind == VALUE_FLOAT ||
+		   value->kind == VALUE_FLOAT4 || value->kind == VALUE_DECIMAL;
+}
+
+static inline bool
 value_has_fields(const Value *value)
 {
 	return value->kind == VALUE_RECORD || value->kind == VALUE_MAP;

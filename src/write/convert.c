@@ -7,15 +7,20 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "parser/parse_coerce.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "decode/json.h"
+#include "decode/time_parts.h"
 #include "util/message.h"
+#include "write/bytes.h"
 #include "write/convert.h"
 #include "write/scalars.h"
+
+static const Meaning itself = {MEANS_ITSELF};
 
 static ConverterKind
 kind_of(Oid type)
@@ -35,6 +40,8 @@ kind_of(Oid type)
 		case TEXTOID:
 		case VARCHAROID:
 			return CONVERT_TEXT;
+		case BYTEAOID:
+			return CONVERT_BYTES;
 		case DATEOID:
 		case TIMESTAMPOID:
 		case TIMESTAMPTZOID:
@@ -70,13 +77,14 @@ add_attributes(Converter *converter)
 			continue;
 		names[i] = NameStr(attribute->attname);
 		converter->parts[i] =
-			converter_create(attribute->atttypid, attribute->atttypmod, converter->time_unit);
+			converter_create(attribute->atttypid, attribute->atttypmod, &converter->rules);
 	}
 	converter->matcher = fields_create(names, desc->natts);
 }
 
+/* Lives in the current memory context. */
 Converter *
-converter_create(Oid type, int32 typmod, int64 time_unit)
+converter_create(Oid type, int32 typmod, const ConvertRules *rules)
 {
 	Converter *converter = palloc0(sizeof(Converter));
 	Oid input;
@@ -91,7 +99,9 @@ converter_create(Oid type, int32 typmod, int64 time_unit)
 		(void) DomainHasConstraints(type);
 	converter->context = CurrentMemoryContext;
 	converter->kind = kind_of(converter->type);
-	converter->time_unit = time_unit;
+	converter->rules = *rules;
+	converter->empty_is_null =
+		rules->empty_is_null && TypeCategory(converter->type) != TYPCATEGORY_STRING;
 	get_typlenbyvalalign(converter->type, &converter->typlen, &converter->typbyval,
 						 &converter->typalign);
 	getTypeInputInfo(converter->type, &input, &converter->input_param);
@@ -101,7 +111,7 @@ converter_create(Oid type, int32 typmod, int64 time_unit)
 	{
 		converter->parts = palloc(sizeof(Converter *));
 		converter->parts[0] =
-			converter_create(get_element_type(converter->type), converter->typmod, time_unit);
+			converter_create(get_element_type(converter->type), converter->typmod, rules);
 	}
 	else if (converter->kind == CONVERT_COMPOSITE)
 		add_attributes(converter);
@@ -121,6 +131,7 @@ convert_ready(Converter *converter, Datum value, bool isnull)
 typedef struct ArrayBuilder
 {
 	Converter *element;
+	const Meaning *meaning;
 	ArrayBuildState *values;
 	int ndims; /* 0 until the first element is reached */
 	int dims[MAXDIM];
@@ -134,25 +145,42 @@ uneven_array(void)
 			errhint("Load other shapes into a jsonb column."));
 }
 
+/* Whether a value in an array is a further dimension.  Bytes and times can be lists themselves. */
+static bool
+is_dimension(const ArrayBuilder *builder, const Value *value)
+{
+	ConverterKind kind = builder->element->kind;
+	Members members = {0};
+
+	if (value->kind != VALUE_LIST || kind == CONVERT_JSON || kind == CONVERT_ARRAY)
+		return false;
+	if (builder->meaning->kind != MEANS_ITSELF ||
+		(kind != CONVERT_BYTES && kind != CONVERT_TIMESTAMP && kind != CONVERT_CLOCK))
+		return true;
+	value_open(value, &members);
+	if (kind == CONVERT_TIMESTAMP)
+		return !time_parts_start_with_year(&members);
+	return members.count > 0 ? !value_is_number(&members.items[0].value) : kind != CONVERT_BYTES;
+}
+
 static void
 add_elements(ArrayBuilder *builder, const Value *list, int depth)
 {
 	Converter *element = builder->element;
 	Members members = {0};
-	bool nests = element->kind != CONVERT_JSON && element->kind != CONVERT_ARRAY;
 
-	list->format->open(list, &members);
+	value_open(list, &members);
 	if (depth == MAXDIM || (builder->ndims > 0 && builder->dims[depth] != members.count))
 		uneven_array();
 	builder->dims[depth] = members.count;
 	if (builder->ndims == 0 &&
-		!(nests && members.count > 0 && members.items[0].value.kind == VALUE_LIST))
+		!(members.count > 0 && is_dimension(builder, &members.items[0].value)))
 		builder->ndims = depth + 1;
 
 	for (int i = 0; i < members.count; i++)
 	{
 		const Value *value = &members.items[i].value;
-		bool is_array = nests && value->kind == VALUE_LIST;
+		bool is_array = is_dimension(builder, value);
 		NullableDatum datum;
 
 		if (is_array == (builder->ndims == depth + 1))
@@ -162,7 +190,7 @@ add_elements(ArrayBuilder *builder, const Value *list, int depth)
 			add_elements(builder, value, depth + 1);
 			continue;
 		}
-		datum = convert_value(element, value);
+		datum = convert_as(element, builder->meaning, value);
 		accumArrayResult(builder->values, datum.value, datum.isnull, builder->values->element_type,
 						 CurrentMemoryContext);
 	}
@@ -176,9 +204,9 @@ begin_array(const Converter *element)
 }
 
 static Datum
-array_from_list(Converter *converter, const Value *list)
+array_from_list(Converter *converter, const Meaning *meaning, const Value *list)
 {
-	ArrayBuilder builder = {converter->parts[0], begin_array(converter->parts[0])};
+	ArrayBuilder builder = {converter->parts[0], meaning, begin_array(converter->parts[0])};
 	int bounds[MAXDIM];
 
 	add_elements(&builder, list, 0);
@@ -221,7 +249,7 @@ row_from_record(Converter *converter, const Value *record)
 	bool *nulls = palloc(count * sizeof(bool));
 	Members members = {0};
 
-	record->format->open(record, &members);
+	value_open(record, &members);
 	if (fields_match(converter->matcher, &members) == 0 && members.count > 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("no field of the object matches an attribute of type %s",
@@ -255,40 +283,79 @@ value_from_text(Converter *converter, Text text, bool is_number)
 	return scalar_from_text(converter, text, is_number);
 }
 
+static inline bool
+is_null(const Converter *converter, const Value *value)
+{
+	return value->kind <= VALUE_NULL || (converter->empty_is_null && value->kind == VALUE_TEXT &&
+										 value_as_text(value).length == 0);
+}
+
 /* A value of the column's own kind is taken as it is, and any other by its text. */
+static pg_noinline Datum
+datum_from_value(Converter *converter, const Value *value)
+{
+	Datum result;
+
+	if (converter->kind == CONVERT_JSON)
+		return scalar_from_text(converter, value_as_json(value), false);
+	if (converter->kind == CONVERT_BYTES)
+		return bytes_from_value(converter, value);
+	if (converter->kind == CONVERT_ARRAY && value->kind == VALUE_LIST)
+		return array_from_list(converter, &itself, value);
+	if (converter->kind == CONVERT_COMPOSITE && value_has_fields(value))
+		return row_from_record(converter, value);
+	if (scalar_from_typed(converter, value, &result))
+		return result;
+	return value_from_text(converter, value_as_text(value), value_is_number(value));
+}
+
+/* The commonest pairs of a value and a column are seen to first. */
 NullableDatum
 convert_value(Converter *converter, const Value *value)
 {
 	ValueKind kind = value->kind;
 	Datum result;
 
-	if (kind == VALUE_NULL)
+	if (is_null(converter, value))
 		return convert_ready(converter, (Datum) 0, true);
 
-	if (converter->kind == CONVERT_JSON)
-		result = scalar_from_text(converter, value_as_json(value), false);
-	else if ((kind == VALUE_TEXT || kind == VALUE_DECIMAL) && !value->encoded)
-		result = value_from_text(converter, value->text, kind == VALUE_DECIMAL);
+	if ((kind == VALUE_TEXT || kind == VALUE_DECIMAL) && !value->encoded &&
+		converter->kind < CONVERT_BYTES)
+		result = scalar_from_text(converter, value->text, kind == VALUE_DECIMAL);
 	else if (converter->kind == CONVERT_BOOLEAN && kind == VALUE_BOOLEAN)
 		result = BoolGetDatum(value->integer != 0);
-	else if (converter->kind == CONVERT_INTEGER && kind == VALUE_INTEGER)
+	else if (converter->kind == CONVERT_INTEGER && (kind == VALUE_INTEGER || kind == VALUE_ENUM))
 		result = scalar_from_integer(converter, value->integer);
-	else if (converter->kind == CONVERT_TIMESTAMP && kind == VALUE_INSTANT)
-		result = scalar_from_time(converter, value->integer);
-	else if (converter->kind == CONVERT_ARRAY && kind == VALUE_LIST)
-		result = array_from_list(converter, value);
-	else if (converter->kind == CONVERT_COMPOSITE && value_has_fields(value))
-		result = row_from_record(converter, value);
 	else
-		result =
-			value_from_text(converter, value_as_text(value),
-							kind == VALUE_INTEGER || kind == VALUE_FLOAT || kind == VALUE_DECIMAL);
+		result = datum_from_value(converter, value);
 	return convert_ready(converter, result, false);
 }
 
+/* Converts what a value stands for; in an array, what each element does. */
+NullableDatum
+convert_meant(Converter *converter, const Meaning *meaning, const Value *value)
+{
+	Value meant;
+
+	if (is_null(converter, value))
+		return convert_ready(converter, (Datum) 0, true);
+	if (converter->kind == CONVERT_ARRAY && value->kind == VALUE_LIST)
+		return convert_ready(converter, array_from_list(converter, meaning, value), false);
+
+	meant = meaning_apply(meaning, value, converter->type);
+
+	/* Nobody decodes base64 in order to store it as base64. */
+	if (converter->kind == CONVERT_JSON && meant.kind == VALUE_BYTES)
+		meant = meaning_apply(&(Meaning){MEANS_JSON}, &meant, converter->type);
+	return convert_value(converter, &meant);
+}
+
+/* Text as an input function would be given it: in a json column it is JSON, not a string. */
 NullableDatum
 convert_text(Converter *converter, Text text)
 {
+	if (converter->empty_is_null && text.length == 0)
+		return convert_ready(converter, (Datum) 0, true);
 	return convert_ready(converter, value_from_text(converter, text, false), false);
 }
 
@@ -300,7 +367,7 @@ convert_bytes(Converter *converter, bytea *bytes)
 
 	if (bytes == NULL || converter->type == BYTEAOID)
 		return convert_ready(converter, PointerGetDatum(bytes), bytes == NULL);
-	if (converter->kind != CONVERT_JSON)
+	if (converter->kind != CONVERT_JSON || (converter->empty_is_null && part_length(bytes) == 0))
 		return convert_text(converter, text_from_utf8(text_of_bytea(bytes)));
 
 	json = json_document(bytes);

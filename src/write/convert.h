@@ -11,6 +11,9 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 
+#include "decode/meaning.h"
+#include "decode/time.h"
+#include "util/warnings.h"
 #include "write/fields.h"
 
 typedef enum ConverterKind
@@ -23,10 +26,20 @@ typedef enum ConverterKind
 	CONVERT_TEXT,
 	CONVERT_TIMESTAMP, /* and date */
 	CONVERT_CLOCK,	   /* time, timetz, interval */
+	CONVERT_BYTES,	   /* this and those after it do not simply take a string's text */
 	CONVERT_JSON,
 	CONVERT_ARRAY,
 	CONVERT_COMPOSITE
 } ConverterKind;
+
+/* What holds for a column and all its parts. */
+typedef struct ConvertRules
+{
+	TimeRules time;
+	bool empty_is_null;
+	Warnings *warnings; /* NULL to give none */
+	const char *column; /* as warnings name it */
+} ConvertRules;
 
 typedef struct Converter
 {
@@ -41,17 +54,29 @@ typedef struct Converter
 	int16 typlen;
 	bool typbyval;
 	char typalign;
-	int64 time_unit;
+	ConvertRules rules;
+	bool empty_is_null; /* the rule, if the type is not one of text */
+	bool warned;
 
 	struct Converter **parts; /* an array's element, or each attribute that is not dropped */
 	TupleDesc desc;
 	FieldMatcher *matcher;
 } Converter;
 
-extern Converter *converter_create(Oid type, int32 typmod, int64 time_unit);
+extern Converter *converter_create(Oid type, int32 typmod, const ConvertRules *rules);
 extern NullableDatum convert_value(Converter *converter, const Value *value);
+extern NullableDatum convert_meant(Converter *converter, const Meaning *meaning,
+								   const Value *value);
 extern NullableDatum convert_text(Converter *converter, Text text);
 extern NullableDatum convert_bytes(Converter *converter, bytea *bytes);
 extern NullableDatum convert_ready(Converter *converter, Datum value, bool isnull);
+
+/* Converts what a value stands for, which is mostly the value itself. */
+static inline NullableDatum
+convert_as(Converter *converter, const Meaning *meaning, const Value *value)
+{
+	return meaning->kind == MEANS_ITSELF ? convert_value(converter, value)
+										 : convert_meant(converter, meaning, value);
+}
 
 #endif

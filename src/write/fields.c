@@ -2,139 +2,290 @@
  * fields.c
  *	  Matches the fields of a record to the names of columns.
  *
- * A column takes the field of its own name, or else the one that differs from
- * it only in case and underscores.  Of a repeated field the last one counts, as
- * in jsonb.
+ * A field goes to the columns whose names are closest to its own, and a column
+ * takes the closest of the fields that come to it.  Of a repeated field the last
+ * one counts, as in jsonb.
+ *
+ * Nothing here takes longer for a field when there are more columns.  Names are
+ * compared loosely once, and the outcome is kept in a hash table.  Most messages
+ * do not even need that table, since each field remembers which one came next,
+ * and a record with a layout needs no names at all.
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+#include "nodes/pg_list.h"
+
 #include "write/fields.h"
 
-/* Messages mostly have their fields in one order, so each place remembers its column. */
-#define REMEMBERED_PLACES 128
+/* Some producers put data in their names, so only so many are kept, besides two for a column. */
+#define SPARE_FIELDS 4096
+#define LONGEST_KEPT_NAME 256
 
-typedef struct Wanted
+typedef struct TextEntry
 {
-	Text name;		/* NULL data for a column that takes no field */
-	int next_alike; /* a later column with the same loose name, or -1 */
-	bool exact;
-	const Member *match;
-	const Member *rival; /* a second loose match */
-} Wanted;
+	Text key;
+	void *value;
+	char status;
+} TextEntry;
+
+#define SH_PREFIX by_text
+#define SH_ELEMENT_TYPE TextEntry
+#define SH_KEY_TYPE Text
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key).data, (key).length)
+#define SH_EQUAL(table, a, b) text_equal(a, b)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* A name that has been seen, and the columns that it goes to. */
+typedef struct Field
+{
+	Text name;
+	struct Field *next; /* the one that followed it last time; never NULL */
+	Likeness likeness;
+	int ncolumns;
+	int columns[FLEXIBLE_ARRAY_MEMBER];
+} Field;
+
+/* There is at most one for a column. */
+typedef struct FieldMatches
+{
+	FieldMatch *items;
+	int count;
+} FieldMatches;
 
 struct FieldMatcher
 {
-	int count;
-	int column_at[REMEMBERED_PLACES];
-	Wanted columns[FLEXIBLE_ARRAY_MEMBER];
+	MemoryContext context;
+	LooseName *names;
+	bool *aside;
+	by_text_hash *columns; /* a bare name to a list of columns */
+	List *cut_columns;
+	by_text_hash *fields; /* a name to its Field */
+	uint32 most_fields;
+	Field *start;		   /* comes before the first of a record */
+	by_text_hash *layouts; /* a layout to its FieldMatches */
+
+	FieldMatch *room; /* for matches by name */
+
+	/* Of the record in hand. */
+	const Members *record;
+	FieldMatches matches;
+	int *match_of; /* a column's place in "matches"; left from an earlier record if it has none */
+	bool indexed;  /* match_of has been brought up to date */
 };
 
-static inline unsigned char
-lowered(char c)
+static void *
+kept_copy(const FieldMatcher *matcher, const void *data, size_t size)
 {
-	return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
-}
-
-static bool
-loosely_equal(Text a, Text b)
-{
-	for (int i = 0, j = 0;; i++, j++)
-	{
-		while (i < a.length && a.data[i] == '_')
-			i++;
-		while (j < b.length && b.data[j] == '_')
-			j++;
-		if (i == a.length || j == b.length)
-			return i == a.length && j == b.length;
-		if (lowered(a.data[i]) != lowered(b.data[j]))
-			return false;
-	}
-}
-
-/* The first column from "start" on that a name matches, or -1. */
-static int
-find_column(const FieldMatcher *matcher, Text name, int start)
-{
-	for (int i = start; i < matcher->count; i++)
-	{
-		if (matcher->columns[i].name.data != NULL && loosely_equal(matcher->columns[i].name, name))
-			return i;
-	}
-	return -1;
+	return memcpy(MemoryContextAlloc(matcher->context, size), data, size);
 }
 
 /* A name may be NULL. */
 FieldMatcher *
 fields_create(const char *const *names, int count)
 {
-	FieldMatcher *matcher = palloc0(offsetof(FieldMatcher, columns) + count * sizeof(Wanted));
+	FieldMatcher *matcher = palloc0(sizeof(FieldMatcher));
 
-	matcher->count = count;
-	for (int i = count - 1; i >= 0; i--)
+	matcher->context = CurrentMemoryContext;
+	matcher->names = palloc0(count * sizeof(LooseName));
+	matcher->aside = palloc0(count * sizeof(bool));
+	matcher->columns = by_text_create(CurrentMemoryContext, count, NULL);
+	matcher->fields = by_text_create(CurrentMemoryContext, 2 * count, NULL);
+	matcher->most_fields = SPARE_FIELDS + 2 * count;
+	matcher->layouts = by_text_create(CurrentMemoryContext, 1, NULL);
+	matcher->room = palloc(count * sizeof(FieldMatch));
+	matcher->match_of = palloc0(count * sizeof(int));
+	matcher->start = palloc0(sizeof(Field));
+	matcher->start->name = (Text){"", -1};
+	matcher->start->next = matcher->start;
+
+	for (int i = 0; i < count; i++)
 	{
+		TextEntry *entry;
+		bool found;
+
 		if (names[i] == NULL)
 			continue;
-		matcher->columns[i].name = text_of(pstrdup(names[i]));
-		matcher->columns[i].next_alike = find_column(matcher, matcher->columns[i].name, i + 1);
+		matcher->names[i] = name_loosened(pstrdup(names[i]));
+		entry = by_text_insert(matcher->columns, text_of(matcher->names[i].bare), &found);
+		entry->value = lappend_int(found ? entry->value : NIL, i);
+		if (name_may_be_cut(&matcher->names[i]))
+			matcher->cut_columns = lappend_int(matcher->cut_columns, i);
 	}
-	for (int i = 0; i < REMEMBERED_PLACES; i++)
-		matcher->column_at[i] = -1;
 	return matcher;
 }
 
-static inline void
-offer(Wanted *column, const Member *member, bool exact)
+/* Before any match: the column takes no field, but keeps the one of its name from the others. */
+void
+fields_set_aside(FieldMatcher *matcher, int column)
 {
-	if (exact)
-		column->rival = NULL;
-	else if (column->exact)
-		return;
-	else if (column->match != NULL && !text_equal(column->match->name, member->name))
-		column->rival = column->match;
-	column->match = member;
-	column->exact = exact;
+	matcher->aside[column] = true;
 }
 
-/* Returns how many fields some column wants.  The members must stay while fields_get is used. */
-int
-fields_match(FieldMatcher *matcher, const Members *record)
+/* Finds the columns that a name goes to. */
+static Field *
+make_field(const FieldMatcher *matcher, Text name)
 {
-	int matches = 0;
+	LooseName loose = name_loosened(text_cstring(name));
+	const TextEntry *entry = by_text_lookup(matcher->columns, text_of(loose.bare));
+	List *candidates = entry != NULL ? entry->value : matcher->cut_columns;
+	Field *field = palloc0(offsetof(Field, columns) + list_length(candidates) * sizeof(int));
+	ListCell *cell;
 
-	for (int i = 0; i < matcher->count; i++)
+	field->next = matcher->start;
+	foreach(cell, candidates)
 	{
-		matcher->columns[i].exact = false;
-		matcher->columns[i].match = matcher->columns[i].rival = NULL;
+		int column = lfirst_int(cell);
+		Likeness likeness = name_likeness(&loose, &matcher->names[column]);
+
+		if (likeness < (matcher->aside[column] ? ALIKE_BUT_CASE : ALIKE_WHEN_CUT) ||
+			likeness < field->likeness)
+			continue;
+		if (likeness > field->likeness)
+			field->ncolumns = 0;
+		field->likeness = likeness;
+		if (!matcher->aside[column])
+			field->columns[field->ncolumns++] = column;
 	}
+
+	/* Between USER_ID and userId, a column user_id has no reason to choose. */
+	if (field->likeness == ALIKE_BUT_CASE)
+		field->likeness = ALIKE_BUT_UNDERSCORES;
+	return field;
+}
+
+/* The field of a name that was not expected after the previous one. */
+static pg_noinline Field *
+find_field(FieldMatcher *matcher, Text name, Field *previous)
+{
+	const TextEntry *entry = by_text_lookup(matcher->fields, name);
+	Field *field;
+	bool found;
+
+	if (entry != NULL)
+		return previous->next = entry->value;
+	field = make_field(matcher, name);
+	if (matcher->fields->members >= matcher->most_fields || name.length > LONGEST_KEPT_NAME)
+		return field;
+
+	field = kept_copy(matcher, field, offsetof(Field, columns) + field->ncolumns * sizeof(int));
+	field->name = (Text){kept_copy(matcher, name.data, name.length), name.length};
+	by_text_insert(matcher->fields, field->name, &found)->value = field;
+	return previous->next = field;
+}
+
+/* A second field has come to a column. */
+static pg_noinline void
+contest(FieldMatch *match, const Members *record, int place, Likeness likeness)
+{
+	if (likeness < match->likeness)
+		return;
+	if (likeness > match->likeness)
+		match->rival = NO_RIVAL;
+	else if (!text_equal(record->items[match->place].name, record->items[place].name))
+		match->rival = match->place;
+	match->place = place;
+	match->likeness = likeness;
+}
+
+static FieldMatches
+match_by_names(FieldMatcher *matcher, const Members *record)
+{
+	FieldMatch *matches = matcher->room;
+	Field *field = matcher->start;
+	int count = 0;
 
 	for (int place = 0; place < record->count; place++)
 	{
-		const Member *member = &record->items[place];
-		int *remembered = &matcher->column_at[place % REMEMBERED_PLACES];
-		int column = *remembered;
-		bool exact = column >= 0 && text_equal(matcher->columns[column].name, member->name);
+		Text name = record->items[place].name;
 
-		if (!exact && (column < 0 || !loosely_equal(matcher->columns[column].name, member->name)))
-			column = *remembered = find_column(matcher, member->name, 0);
+		field =
+			text_equal(field->next->name, name) ? field->next : find_field(matcher, name, field);
+		for (int i = 0; i < field->ncolumns; i++)
+		{
+			int column = field->columns[i];
+			int *known = &matcher->match_of[column];
 
-		matches += column >= 0;
-		for (; column >= 0; column = matcher->columns[column].next_alike, exact = false)
-			offer(&matcher->columns[column], member,
-				  exact || text_equal(matcher->columns[column].name, member->name));
+			if (*known < count && matches[*known].column == column)
+				contest(&matches[*known], record, place, field->likeness);
+			else
+			{
+				*known = count++;
+				matches[*known] = (FieldMatch){column, place, NO_RIVAL, field->likeness};
+			}
+		}
 	}
+	return (FieldMatches){matches, count};
+}
+
+static pg_noinline FieldMatches
+match_by_layout(FieldMatcher *matcher, const Members *record)
+{
+	Text layout = {(const char *) &record->layout, sizeof(record->layout)};
+	const TextEntry *entry = by_text_lookup(matcher->layouts, layout);
+	FieldMatches matches;
+	FieldMatches *kept;
+	bool found;
+
+	if (entry != NULL)
+		return *(FieldMatches *) entry->value;
+	matches = match_by_names(matcher, record);
+	matches.items = kept_copy(matcher, matches.items, matches.count * sizeof(FieldMatch));
+	kept = kept_copy(matcher, &matches, sizeof(matches));
+	layout.data = kept_copy(matcher, layout.data, layout.length);
+	by_text_insert(matcher->layouts, layout, &found)->value = kept;
 	return matches;
 }
 
-/* The column's value, or NULL if no field matches.  It is an error if two do. */
-const Value *
-fields_get(const FieldMatcher *matcher, int column)
+/* Returns how many columns have a field.  The record must stay while the result is used. */
+int
+fields_match(FieldMatcher *matcher, const Members *record)
 {
-	const Wanted *wanted = &matcher->columns[column];
+	matcher->record = record;
+	matcher->indexed = record->layout == 0;
+	matcher->matches =
+		record->layout != 0 ? match_by_layout(matcher, record) : match_by_names(matcher, record);
+	return matcher->matches.count;
+}
 
-	if (wanted->rival != NULL)
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg("both \"%s\" and \"%s\" match \"%s\"", text_cstring(wanted->rival->name),
-					   text_cstring(wanted->match->name), wanted->name.data),
-				errhint("Choose one with the option \"columns\"."));
-	return wanted->match != NULL ? &wanted->match->value : NULL;
+/* Those columns, in the order of their fields. */
+const FieldMatch *
+fields_matches(const FieldMatcher *matcher)
+{
+	return matcher->matches.items;
+}
+
+/* A column's value, or NULL if no field gives one.  It is an error if two fields match. */
+const Value *
+fields_get(FieldMatcher *matcher, int column)
+{
+	const FieldMatches *matches = &matcher->matches;
+	const Value *value;
+	int place;
+
+	for (int i = 0; !matcher->indexed && i < matches->count; i++)
+		matcher->match_of[matches->items[i].column] = i;
+	matcher->indexed = true;
+
+	place = matcher->match_of[column];
+	if (place >= matches->count || matches->items[place].column != column)
+		return NULL;
+	value = fields_value(matcher, matcher->record, &matches->items[place]);
+	return value->kind != VALUE_ABSENT ? value : NULL;
+}
+
+/* Raises the error for a match that has a rival. */
+void
+fields_refuse_rivals(const FieldMatcher *matcher, const Members *record, const FieldMatch *match)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("both \"%s\" and \"%s\" match \"%s\"",
+				   text_cstring(record->items[match->rival].name),
+				   text_cstring(record->items[match->place].name),
+				   matcher->names[match->column].exact),
+			errhint("Choose one with the option \"columns\"."));
 }

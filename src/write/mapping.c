@@ -1,95 +1,36 @@
 /*
  * mapping.c
  *	  Finds in a change what it gives for each column, and converts that.
+ *
+ * Columns that take the field of their name are visited only when that field is
+ * there, so a wide table costs a short message little.
  */
 #include "postgres.h"
 
-#include "parser/scansup.h"
-
-#include "decode/json.h"
 #include "store/column_options.h"
-#include "util/jsonb.h"
 #include "util/words.h"
 #include "write/mapping.h"
-
-typedef enum Origin
-{
-	FROM_NOWHERE,
-	FROM_FIELD,
-	FROM_PATH,
-	FROM_TOPIC,
-	FROM_PARTITION,
-	FROM_OFFSET,
-	FROM_TIMESTAMP,
-	FROM_KEY,
-	FROM_VALUE,
-	FROM_HEADERS
-} Origin;
-
-/* Where a column comes from. */
-typedef struct Source
-{
-	Origin origin;
-	FieldPath path;
-	Converter *converter;
-} Source;
+#include "write/sources.h"
 
 struct Mapping
 {
 	MappingSpec spec;
 	Source *sources; /* one for each column */
+	List *others;	 /* the columns that may be given otherwise than by the field of their name */
 	FieldMatcher *value_fields;
 	FieldMatcher *key_fields;
 	int key_columns;
 	bool keeps_value;  /* it has kafka_value */
-	bool wants_fields; /* a column comes from a field or a path */
+	bool wants_fields; /* a column comes from a field or a path into the value */
+	bool wants_row;	   /* and that is the row's, where a message has several */
 	bool looks_inside; /* and that path is not just the whole value */
 	bool needs_fields; /* a value that cannot be decoded is a bad message */
 
-	/* Of the message in hand. */
-	Document *value; /* NULL if there is nothing to look into */
+	/* Of the row in hand. */
+	bool readable; /* there is a value to look into */
 	bool key_matched;
 	const char *column; /* the one being filled, for errors */
 };
-
-static Origin
-origin_by_name(const char *name)
-{
-	static const char *const parts[] = {
-		[FROM_TOPIC] = "kafka_topic",	  [FROM_PARTITION] = "kafka_partition",
-		[FROM_OFFSET] = "kafka_offset",	  [FROM_TIMESTAMP] = "kafka_timestamp",
-		[FROM_KEY] = "kafka_key",		  [FROM_VALUE] = "kafka_value",
-		[FROM_HEADERS] = "kafka_headers",
-	};
-
-	for (Origin origin = FROM_TOPIC; origin <= FROM_HEADERS; origin++)
-	{
-		if (strcmp(name, parts[origin]) == 0)
-			return origin;
-	}
-	return FROM_FIELD;
-}
-
-/* The writable column that an entry names exactly, or else as SQL would read the name; or -1. */
-static int
-column_named(const MappingSpec *spec, const char *name)
-{
-	char *const spellings[] = {pstrdup(name), folded(name)};
-
-	for (size_t s = 0; s < lengthof(spellings); s++)
-	{
-		truncate_identifier(spellings[s], (int) strlen(spellings[s]), false);
-		for (int i = 0; i < spec->ncolumns; i++)
-		{
-			const Column *column = &spec->columns[i];
-
-			if (column->name != NULL && !column->generated &&
-				strcmp(column->name, spellings[s]) == 0)
-				return i;
-		}
-	}
-	return -1;
-}
 
 /*
  * The first entry of the option "columns" that names no writable column, or
@@ -104,7 +45,7 @@ mapping_unknown_column(const MappingSpec *spec)
 	{
 		const ColumnOption *entry = lfirst(cell);
 
-		if (column_named(spec, entry->name) < 0)
+		if (source_column_named(spec, entry->name) < 0)
 			return entry->name;
 	}
 	return NULL;
@@ -130,29 +71,18 @@ mapping_check_columns(const MappingSpec *spec)
 			errhint_nearest(unknown, names, "Its keys are columns, and its values are paths."));
 }
 
-static void
-apply_column_options(Mapping *mapping)
+/* Whether a column comes from the element, under the option "rows". */
+static bool
+is_from_row(const Source *source)
 {
-	ListCell *cell;
-
-	mapping_check_columns(&mapping->spec);
-	foreach(cell, column_options(mapping->spec.options))
-	{
-		const ColumnOption *entry = lfirst(cell);
-		Source *source = &mapping->sources[column_named(&mapping->spec, entry->name)];
-
-		if (entry->path.text == NULL)
-			continue;
-		source->path = entry->path;
-		source->origin = FROM_PATH;
-	}
+	return source->origin == FROM_FIELD ||
+		   (source->origin == FROM_PATH && source->path.root == ROOT_ROW);
 }
 
 /* Works out what the columns need of a value. */
 static void
 survey_sources(Mapping *mapping)
 {
-	const char **names = palloc0(mapping->spec.ncolumns * sizeof(char *));
 	bool counts_on_fields = false;
 
 	for (int i = 0; i < mapping->spec.ncolumns; i++)
@@ -160,152 +90,143 @@ survey_sources(Mapping *mapping)
 		const Column *column = &mapping->spec.columns[i];
 		const Source *source = &mapping->sources[i];
 		bool by_name = source->origin == FROM_FIELD;
-		bool in_value = by_name || (source->origin == FROM_PATH && source->path.root != ROOT_KEY);
+		bool in_value = by_name || source->origin == FROM_PATH;
 
-		names[i] = by_name ? column->name : NULL;
+		if (source->origin != FROM_NOWHERE && (!by_name || column->in_row_key))
+			mapping->others = lappend_int(mapping->others, i);
 		mapping->key_columns += column->in_row_key;
-		mapping->keeps_value |= source->origin == FROM_VALUE;
+		mapping->keeps_value |= source->origin == FROM_PART && source->part == PART_VALUE;
 		mapping->wants_fields |= in_value;
+		mapping->wants_row |= is_from_row(source);
 		mapping->looks_inside |= in_value && (by_name || source->path.nsteps > 0);
-		counts_on_fields |= in_value && (!by_name || (!column->has_default && !column->in_row_key));
+		counts_on_fields |= in_value && !column->has_default && !column->in_row_key;
 	}
 
 	/* A table of raw values may well have a serial id and a load time beside them. */
 	mapping->needs_fields = mapping->wants_fields && (counts_on_fields || !mapping->keeps_value);
-	mapping->value_fields = fields_create(names, mapping->spec.ncolumns);
-	mapping->key_fields = fields_create(names, mapping->spec.ncolumns);
+}
+
+/* A generated column is matched too, but only for the warning. */
+static FieldMatcher *
+create_matcher(const Mapping *mapping)
+{
+	const Column *columns = mapping->spec.columns;
+	const char **names = palloc(mapping->spec.ncolumns * sizeof(char *));
+	FieldMatcher *matcher;
+
+	for (int i = 0; i < mapping->spec.ncolumns; i++)
+		names[i] = columns[i].name;
+	matcher = fields_create(names, mapping->spec.ncolumns);
+	for (int i = 0; i < mapping->spec.ncolumns; i++)
+	{
+		if (mapping->sources[i].origin != FROM_FIELD && !columns[i].generated)
+			fields_set_aside(matcher, i);
+	}
+	return matcher;
 }
 
 /* What the spec points to must last as long as the mapping. */
 Mapping *
 mapping_create(const MappingSpec *spec)
 {
-	static const int64 time_units[] = {[TIME_UNIT_NONE] = 0,
-									   [TIME_UNIT_SECONDS] = USECS_PER_SEC,
-									   [TIME_UNIT_MILLISECONDS] = 1000,
-									   [TIME_UNIT_MICROSECONDS] = 1,
-									   [TIME_UNIT_NANOSECONDS] = 0};
 	Mapping *mapping = palloc0(sizeof(Mapping));
 
+	mapping_check_columns(spec);
 	mapping->spec = *spec;
-	mapping->sources = palloc0(spec->ncolumns * sizeof(Source));
-	for (int i = 0; i < spec->ncolumns; i++)
-	{
-		const Column *column = &spec->columns[i];
-
-		if (column->name == NULL || column->generated)
-			continue;
-		mapping->sources[i].origin = origin_by_name(column->name);
-		mapping->sources[i].converter =
-			converter_create(column->type, column->typmod, time_units[spec->options->time_unit]);
-	}
-	apply_column_options(mapping);
+	mapping->sources = sources_create(spec);
 	survey_sources(mapping);
+	mapping->value_fields = create_matcher(mapping);
+	mapping->key_fields = create_matcher(mapping);
 	return mapping;
 }
 
-/* A whole key or value that may be plain text, such as abc, or decoded, such as JSON's "abc". */
-static NullableDatum
-convert_whole(Converter *converter, Document *document)
-{
-	if (converter->type != BYTEAOID && document->format->glance(document->bytes) != VALUE_BYTES)
-		return convert_value(converter, &document_decoded(document)->root);
-	return convert_bytes(converter, unconstify(bytea *, document->bytes));
-}
-
-/* As header[], or as JSON: an array of {"name", "value"}, with the values as text. */
-static NullableDatum
-convert_headers(Converter *converter, const Message *message)
-{
-	List *headers = NIL;
-	Members members = {0};
-	Value json;
-
-	if (converter->kind == CONVERT_ARRAY && converter->parts[0]->type == message_header_type())
-		return convert_ready(converter, message_headers(message), false);
-
-	for (int i = 0; i < message->nheaders; i++)
-	{
-		const MessageHeader *header = &message->headers[i];
-		List *fields = add_member(NIL, "name", string_value(message_header_name(header)));
-		JsonbValue value = {.type = jbvNull};
-
-		if (header->value != NULL)
-			value = string_value(text_cstring(text_from_utf8(text_of_bytea(header->value))));
-		headers = add_member(headers, NULL,
-							 nested_value(container_of(add_member(fields, "value", value), true)));
-	}
-	json =
-		json_parse(text_of(JsonbToCString(NULL, &container_of(headers, false)->root, 0)), &members);
-	return convert_value(converter, &json);
-}
-
-/* A column that is not a timestamp gets Kafka's own number, the milliseconds since 1970. */
-static Value
-timestamp_value(const Converter *converter, const Message *message)
-{
-	if (!message->has_timestamp)
-		return (Value){VALUE_NULL};
-	if (converter->kind == CONVERT_TIMESTAMP)
-		return (Value){VALUE_INSTANT, .integer = message->timestamp};
-	return (Value){VALUE_INTEGER, .integer = message->timestamp / 1000 - UNIX_TIME_ZERO / 1000};
-}
-
-/* For the columns whose names start with kafka_. */
-static NullableDatum
-convert_part(const Source *source, const Message *message)
-{
-	Converter *converter = source->converter;
-	Value value = {VALUE_INTEGER};
-
-	switch (source->origin)
-	{
-		case FROM_TOPIC:
-			return convert_text(converter, text_of(message->topic));
-		case FROM_PARTITION:
-			value.integer = message->partition;
-			break;
-		case FROM_OFFSET:
-			value.integer = message->offset;
-			break;
-		case FROM_TIMESTAMP:
-			value = timestamp_value(converter, message);
-			break;
-		case FROM_KEY:
-			return convert_bytes(converter, message->key);
-		case FROM_VALUE:
-			return convert_bytes(converter, message->value);
-		default:
-			return convert_headers(converter, message);
-	}
-	return convert_value(converter, &value);
-}
-
-/* Finds a column in a key or a value, by its name or its path.  The fields must be matched. */
+/* The functions named take_ return false if there is nothing for the column. */
 static inline bool
-find_in(Document *document, const FieldMatcher *fields, const Source *source, int index,
-		NullableDatum *result)
+take_value(const Source *source, const Value *value, NullableDatum *result)
 {
-	const Value *value;
-	Value found;
+	if (value->kind == VALUE_ABSENT)
+		return false;
+	*result = convert_as(source->converter, &source->meaning, value);
+	return true;
+}
 
-	if (source->origin == FROM_FIELD)
-		value = fields_get(fields, index);
-	else if (source->path.nsteps == 0)
+/* Follows a path, from one of its steps on. */
+static bool
+take_path(const Source *source, Document *document, int first_step, NullableDatum *result)
+{
+	Value value = document_follow(document, &source->path, first_step);
+
+	return take_value(source, &value, result);
+}
+
+/* A whole document may be plain text, such as abc, or decoded, such as JSON's "abc". */
+static bool
+take_whole(const Source *source, Document *document, NullableDatum *result)
+{
+	bool as_it_is = source->meaning.kind == MEANS_ITSELF;
+	Value text;
+
+	if (document->bytes == NULL || (!(as_it_is && source->converter->kind == CONVERT_BYTES) &&
+									document->format->glance(document->bytes) != VALUE_BYTES &&
+									document_is_readable(document)))
+		return take_value(source, &document->root, result);
+	if (as_it_is)
 	{
-		*result = convert_whole(source->converter, document);
+		*result = convert_bytes(source->converter, unconstify(bytea *, document->bytes));
 		return true;
 	}
-	else
+	text = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(document->bytes))};
+	return take_value(source, &text, result);
+}
+
+static bool
+take_header(const Source *source, const Change *change, NullableDatum *result)
+{
+	Document header;
+	int steps = change_find_header(change, &source->path, &header);
+	Value value = {VALUE_NULL};
+
+	if (steps == 0)
+		return false;
+	if (header.bytes == NULL)
+		return take_value(source, &value, result);
+	if (steps < source->path.nsteps)
+		return take_path(source, &header, steps, result);
+	if (source->converter->kind != CONVERT_JSON || document_is_readable(&header))
+		return take_whole(source, &header, result);
+	value = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(header.bytes))};
+	return take_value(source, &value, result);
+}
+
+/* By a path into the value, which the message must have. */
+static bool
+take_from_value(const Mapping *mapping, const Source *source, Change *change, NullableDatum *result)
+{
+	Document *document = source->path.root == ROOT_ROW ? change->row : change->record;
+
+	if (source->path.nsteps == 0)
 	{
-		found = document_follow(document, &source->path);
-		value = &found;
+		bool needs_shape =
+			source->converter->kind >= CONVERT_JSON && source->meaning.kind == MEANS_ITSELF;
+
+		return (mapping->needs_fields || !needs_shape || document_is_readable(document)) &&
+			   take_whole(source, document, result);
+	}
+	if (!mapping->readable)
+		return false;
+	if (source->path.root == ROOT_SCHEMA)
+	{
+		Value name = change_schema_name(change);
+
+		if (take_value(source, &name, result))
+			return true;
 	}
 
-	if (value == NULL || value->kind == VALUE_ABSENT)
+	/* A value of another shape altogether is kept whole, or is refused for matching nothing. */
+	if (document == &change->value && !document_admits(document, &source->path) &&
+		(mapping->keeps_value ? !mapping->needs_fields : !mapping->spec.is_argument))
 		return false;
-	*result = convert_value(source->converter, value);
-	return true;
+	return take_path(source, document, 0, result);
 }
 
 /*
@@ -313,111 +234,307 @@ find_in(Document *document, const FieldMatcher *fields, const Source *source, in
  * key may: as a field of a record or, for a key of one column, as a whole.
  */
 static bool
-find_in_key(Mapping *mapping, Document *key, int index, NullableDatum *result)
+take_missing(Mapping *mapping, Change *change, int index, NullableDatum *result)
 {
 	const Source *source = &mapping->sources[index];
+	Document *key = &change->key;
+	const Value *field;
+	bool is_whole_key = mapping->key_columns == 1 && mapping->spec.columns[index].in_row_key;
 
-	if (key->format->glance(key->bytes) != VALUE_RECORD)
-	{
-		if (mapping->key_columns != 1 || !mapping->spec.columns[index].in_row_key)
-			return false;
-		*result = convert_whole(source->converter, key);
-		return true;
-	}
-	if (source->origin == FROM_PATH && source->path.nsteps == 0)
+	/* The key of an order is not that of each of its lines, even if both are called id. */
+	if (is_whole_key &&
+		((change->rows_path != NULL && is_from_row(source)) || change_has_several_records(change)))
 		return false;
+	if (key->format->glance(key->bytes) != VALUE_RECORD || !document_is_readable(key))
+		return is_whole_key && take_whole(source, key, result);
+	if (source->origin == FROM_PATH)
+		return source->path.nsteps > 0 && document_admits(key, &source->path) &&
+			   take_path(source, key, 0, result);
+
 	if (!mapping->key_matched)
-		fields_match(mapping->key_fields, &document_decoded(key)->members);
+		fields_match(mapping->key_fields, &key->members);
 	mapping->key_matched = true;
-	return find_in(key, mapping->key_fields, source, index, result);
+	field = fields_get(mapping->key_fields, index);
+	return field != NULL && take_value(source, field, result);
 }
 
-/* Returns whether it was the value's fields that gave the column. */
+/* Raises the current error again, and says that it is the key's if it is about data. */
+static void
+blame_key(MemoryContext context)
+{
+	ErrorData *error;
+
+	if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+		PG_RE_THROW();
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	error->message = psprintf("in the message's key: %s", error->message);
+	if (error->sqlerrcode == ERRCODE_CHARACTER_NOT_IN_REPERTOIRE)
+		error->hint =
+			pstrdup("The key is binary. Say what it is with the option key_format, or load it "
+					"into a bytea column.");
+	ReThrowError(error);
+}
+
+/* By a path into the key, or for want of a field in the value. */
+static pg_noinline bool
+take_from_key(Mapping *mapping, Change *change, int index, NullableDatum *result)
+{
+	const Source *source = &mapping->sources[index];
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool given = false;
+
+	if (change->key.bytes == NULL)
+		return false;
+	PG_TRY();
+	{
+		if (source->origin != FROM_KEY)
+			given = take_missing(mapping, change, index, result);
+		else if (source->path.nsteps == 0)
+			given = take_whole(source, &change->key, result);
+		else
+			given = take_path(source, &change->key, 0, result);
+	}
+	PG_CATCH();
+	{
+		blame_key(context);
+	}
+	PG_END_TRY();
+	return given;
+}
+
+static inline void
+give(Cells cells, int index, NullableDatum datum)
+{
+	cells.values[index] = datum.value;
+	cells.nulls[index] = datum.isnull;
+	cells.given[index] = true;
+}
+
+/* Fills a cell that no field of its name has.  Returns whether the value gave it. */
 static inline bool
-fill_cell(Mapping *mapping, Change *change, int index, Cells cells)
+fill_other(Mapping *mapping, Change *change, int index, Cells cells)
 {
 	const Column *column = &mapping->spec.columns[index];
 	const Source *source = &mapping->sources[index];
-	NullableDatum datum = {.isnull = true};
+	NullableDatum datum;
 	bool in_value = false;
-	bool given = source->origin >= FROM_TOPIC;
+	bool given = true;
 
 	mapping->column = column->name;
-	if (given)
-		datum = convert_part(source, change->message);
-	else if (source->path.root == ROOT_KEY)
-		given = change->key.bytes != NULL && find_in(&change->key, NULL, source, index, &datum);
-	else if (source->origin != FROM_NOWHERE)
+	if (source->origin == FROM_PART)
+		datum = part_convert(source->part, source->converter, &source->meaning, change->message);
+	else if (source->origin == FROM_HEADER)
+		given = take_header(source, change, &datum);
+	else
 	{
-		given = in_value = mapping->value != NULL &&
-						   find_in(mapping->value, mapping->value_fields, source, index, &datum);
-		if (!given && change->key.bytes != NULL &&
-			(column->in_row_key ||
-			 (mapping->spec.is_argument && change->operation == OPERATION_DELETE)))
-			given = find_in_key(mapping, &change->key, index, &datum);
+		given = in_value = source->origin == FROM_PATH && change->value.bytes != NULL &&
+						   take_from_value(mapping, source, change, &datum);
+		if (!given && (source->origin == FROM_KEY || column->in_row_key ||
+					   (mapping->spec.is_argument && change->operation == OPERATION_DELETE)))
+			given = take_from_key(mapping, change, index, &datum);
 	}
-
-	cells.values[index] = datum.value;
-	cells.nulls[index] = datum.isnull;
-	cells.given[index] = given;
+	if (given)
+		give(cells, index, datum);
 	return in_value;
 }
 
-/* Decodes the value if a column needs that.  One that cannot be is the fault of no one column. */
-static void
-open_value(Mapping *mapping, Document *value)
+static pg_noinline void
+warn_of_generated(Mapping *mapping, int index)
 {
-	bool has_fields = value->bytes != NULL && (mapping->needs_fields ||
-											   value->format->glance(value->bytes) == VALUE_RECORD);
+	const MappingSpec *spec = &mapping->spec;
+	const char *column = psprintf("column \"%s\" of %s", spec->columns[index].name, spec->name);
 
+	mapping->sources[index].warned = true;
+	if (spec->warnings != NULL && warnings_first(spec->warnings, psprintf("generated %s", column)))
+		ereport(WARNING,
+				errmsg("%s is GENERATED ALWAYS, so the field of its name is ignored", column),
+				errhint("To store the field, make it a plain column, or an identity column that is "
+						"GENERATED BY DEFAULT."));
+}
+
+/*
+ * Decodes the row if a column needs that, and returns how many columns have a
+ * field of their name.  A value that cannot be decoded is the fault of no one column.
+ */
+static inline int
+match_row(Mapping *mapping, Change *change)
+{
 	mapping->column = NULL;
 	mapping->key_matched = false;
-	mapping->value = has_fields ? value : NULL;
-	if (has_fields && mapping->looks_inside)
-		fields_match(mapping->value_fields, &document_decoded(value)->members);
+	mapping->readable = mapping->looks_inside && change->value.bytes != NULL &&
+						(mapping->needs_fields || document_is_readable(change->row));
+	if (!mapping->readable || !value_has_fields(&document_decoded(change->row)->root))
+		return 0;
+	return fields_match(mapping->value_fields, &change->row->members);
+}
+
+#define ALL_COLUMNS (-1)
+#define KEY_COLUMNS (-2)
+
+static inline bool
+is_among(const Mapping *mapping, int index, int which)
+{
+	return which == ALL_COLUMNS || which == index ||
+		   (which == KEY_COLUMNS && mapping->spec.columns[index].in_row_key);
+}
+
+/* Fills those cells that have a field of their name, and returns whether any column has. */
+static pg_attribute_always_inline bool
+fill_fields(Mapping *mapping, Change *change, Cells cells, int which)
+{
+	const Members *members = &change->row->members;
+	int count = match_row(mapping, change);
+	bool matched = false;
+
+	for (const FieldMatch *match = fields_matches(mapping->value_fields); count-- > 0; match++)
+	{
+		const Column *column = &mapping->spec.columns[match->column];
+		const Source *source = &mapping->sources[match->column];
+		NullableDatum datum;
+
+		if (unlikely(source->origin == FROM_NOWHERE))
+		{
+			if (!source->warned && members->items[match->place].value.kind > VALUE_NULL)
+				warn_of_generated(mapping, match->column);
+			continue;
+		}
+		matched = true;
+		mapping->column = column->name;
+		if (is_among(mapping, match->column, which) &&
+			take_value(source, fields_value(mapping->value_fields, members, match), &datum))
+			give(cells, match->column, datum);
+	}
+	return matched;
 }
 
 static void
-refuse_unmatched(const Mapping *mapping, const Document *value)
+refuse_unmatched(const Mapping *mapping, const Change *change)
 {
-	ValueKind kind = value->format->glance(value->bytes);
-	const char *cause = kind == VALUE_RECORD ? ""
-						: kind == VALUE_LIST ? ": it is an array"
+	const Document *row = change->row;
+	ValueKind kind = row->decoded ? row->root.kind : row->format->glance(row->bytes);
+	const char *cause = kind == VALUE_RECORD || kind == VALUE_MAP ? ""
+						: kind == VALUE_LIST					  ? ": it is an array"
 						: kind == VALUE_TEXT ? ": it is a string, perhaps of JSON encoded twice"
 											 : ": it is not an object";
+	const char *what =
+		row == &change->element
+			? psprintf("element %d of %s", change->next_element - 1, change->rows_path->text)
+		: row == &change->line ? psprintf("line %d", change->next_line)
+							   : "the message";
 
-	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("no field of the message matches a column of %s%s", mapping->spec.name, cause),
-			errhint("Name columns after fields, give paths in the option \"columns\", or add a "
-					"column kafka_value."));
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		errmsg("no field of %s matches a column of %s%s", what, mapping->spec.name, cause),
+		kind == VALUE_LIST && change->rows_path == NULL
+			? errhint("To load each element as a row, set the option \"rows\" to $.")
+			: errhint("Name columns after fields, give paths in the option \"columns\", or add a "
+					  "column kafka_value."));
 }
 
 /* Fills the cells from the change's current row.  Raises an error if the message is bad. */
 void
 mapping_fill(Mapping *mapping, Change *change, Cells cells)
 {
-	bool matched = mapping->keeps_value || !mapping->wants_fields || mapping->spec.is_argument ||
-				   change->operation != OPERATION_ROW;
+	int count = mapping->spec.ncolumns;
+	bool only_row_counts = change->rows_path != NULL && mapping->wants_row;
+	bool matched;
+	ListCell *cell;
 
-	open_value(mapping, &change->value);
-	for (int i = 0; i < mapping->spec.ncolumns; i++)
-		matched |= fill_cell(mapping, change, i, cells);
+	memset(cells.values, 0, count * sizeof(Datum));
+	memset(cells.nulls, true, count);
+	memset(cells.given, false, count);
+	matched = fill_fields(mapping, change, cells, ALL_COLUMNS);
+	foreach(cell, mapping->others)
+	{
+		int index = lfirst_int(cell);
+
+		if (!cells.given[index] && fill_other(mapping, change, index, cells))
+			matched |= !only_row_counts || is_from_row(&mapping->sources[index]);
+	}
+	for (int i = 0; mapping->spec.is_argument && change->operation == OPERATION_DELETE && i < count;
+		 i++)
+	{
+		if (!cells.given[i] && mapping->sources[i].origin == FROM_FIELD)
+			fill_other(mapping, change, i, cells);
+	}
+
 	mapping->column = NULL;
-	if (!matched)
-		refuse_unmatched(mapping, &change->value);
+	if (!matched && mapping->wants_fields && !mapping->keeps_value && !mapping->spec.is_argument &&
+		change->operation == OPERATION_ROW)
+		refuse_unmatched(mapping, change);
 }
 
-/* The same for the columns of the row's key alone.  The other cells are left as they are. */
+static void
+clear(Cells cells, int index)
+{
+	cells.values[index] = (Datum) 0;
+	cells.nulls[index] = true;
+	cells.given[index] = false;
+}
+
+/* Fills one column or the key's, and leaves the other cells as they are. */
+static void
+fill_some(Mapping *mapping, Change *change, Cells cells, int which)
+{
+	ListCell *cell;
+
+	foreach(cell, mapping->others)
+	{
+		if (is_among(mapping, lfirst_int(cell), which))
+			clear(cells, lfirst_int(cell));
+	}
+	fill_fields(mapping, change, cells, which);
+	foreach(cell, mapping->others)
+	{
+		if (is_among(mapping, lfirst_int(cell), which) && !cells.given[lfirst_int(cell)])
+			fill_other(mapping, change, lfirst_int(cell), cells);
+	}
+	mapping->column = NULL;
+}
+
+/* As mapping_fill, for the columns of the row's key alone.  The other cells are left as they are.
+ */
 void
 mapping_fill_key(Mapping *mapping, Change *change, Cells cells)
 {
-	open_value(mapping, &change->value);
-	for (int i = 0; i < mapping->spec.ncolumns; i++)
+	fill_some(mapping, change, cells, KEY_COLUMNS);
+}
+
+/* The same for one column. */
+void
+mapping_fill_column(Mapping *mapping, Change *change, int column, Cells cells)
+{
+	clear(cells, column);
+	fill_some(mapping, change, cells, column);
+}
+
+/*
+ * Which columns the current row's value gives, by a field or a path.  Nothing is
+ * converted, so only a value that cannot be decoded is an error.
+ */
+void
+mapping_find_given(Mapping *mapping, Change *change, bool *given)
+{
+	int count = match_row(mapping, change);
+	ListCell *cell;
+
+	memset(given, false, mapping->spec.ncolumns);
+	for (const FieldMatch *match = fields_matches(mapping->value_fields); count-- > 0; match++)
+		given[match->column] = mapping->sources[match->column].origin == FROM_FIELD &&
+							   change->row->members.items[match->place].value.kind != VALUE_ABSENT;
+	foreach(cell, mapping->others)
 	{
-		if (mapping->spec.columns[i].in_row_key)
-			fill_cell(mapping, change, i, cells);
+		const Source *source = &mapping->sources[lfirst_int(cell)];
+		const FieldPath *path = &source->path;
+
+		if (source->origin == FROM_PATH && change->value.bytes != NULL)
+			given[lfirst_int(cell)] =
+				path->nsteps == 0 || path->root == ROOT_SCHEMA ||
+				(mapping->readable &&
+				 document_has(path->root == ROOT_ROW ? change->row : change->record, path));
 	}
-	mapping->column = NULL;
 }
 
 /* The column that filling failed on, or NULL. */
@@ -447,6 +564,6 @@ mapping_is_outside_value(const Mapping *mapping, int column)
 {
 	const Source *source = &mapping->sources[column];
 
-	return source->origin == FROM_TIMESTAMP ||
-		   (source->origin == FROM_PATH && source->path.root == ROOT_HEADERS);
+	return (source->origin == FROM_PART && source->part == PART_TIMESTAMP) ||
+		   source->origin == FROM_HEADER;
 }

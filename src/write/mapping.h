@@ -53,6 +53,8 @@ extern void mapping_check_columns(const MappingSpec *spec);
 extern Mapping *mapping_create(const MappingSpec *spec);
 extern void mapping_fill(Mapping *mapping, Change *change, Cells cells);
 extern void mapping_fill_key(Mapping *mapping, Change *change, Cells cells);
+extern void mapping_fill_column(Mapping *mapping, Change *change, int column, Cells cells);
+extern void mapping_find_given(Mapping *mapping, Change *change, bool *given);
 extern const char *mapping_failed_column(const Mapping *mapping);
 extern bool mapping_keeps_value(const Mapping *mapping);
 extern bool mapping_is_outside_value(const Mapping *mapping, int column);

@@ -10,9 +10,10 @@
 #include "utils/date.h"
 #include "utils/datum.h"
 #include "utils/timestamp.h"
+#include "utils/uuid.h"
 
-#include "decode/time.h"
-#include "decode/time_spelling.h"
+#include "decode/clock.h"
+#include "decode/time_parts.h"
 #include "util/words.h"
 #include "write/scalars.h"
 
@@ -132,8 +133,8 @@ text_from_text(Converter *converter, Text text)
 	return PointerGetDatum(cstring_to_text_with_len(text.data, text.length));
 }
 
-Datum
-scalar_from_time(const Converter *converter, Timestamp time)
+static inline Datum
+datum_from_time(const Converter *converter, Timestamp time)
 {
 	Datum exact = TimestampGetDatum(time);
 	Datum value;
@@ -155,29 +156,82 @@ scalar_from_time(const Converter *converter, Timestamp time)
 	return value;
 }
 
-static Datum
-clock_from_text(Converter *converter, char *string, bool is_number)
+/* Whether a time of day or an interval has no more precision than the column keeps. */
+static bool
+clock_fits(const Converter *converter, Datum clock)
 {
-	Datum value;
+	PGFunction scale = converter->type == INTERVALOID ? interval_scale
+					   : converter->type == TIMEOID	  ? time_scale
+													  : timetz_scale;
 
-	if (is_number)
-		ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-				errmsg("%s is not a value of type %s", string, format_type_be(converter->type)),
-				errhint("Load it into a numeric or text column."));
-	if (converter->type != INTERVALOID)
-	{
-		string = respelled_time(string);
-		if (!is_time_of_day(folded(string), converter->type == TIMETZOID))
-			does_not_fit(converter, string);
-	}
-	value = call_input(converter, string, converter->typmod);
-	if (converter->typmod >= 0 && !datumIsEqual(value, call_input(converter, string, -1),
-												converter->typbyval, converter->typlen))
-		does_not_fit(converter, string);
-	return value;
+	return converter->typmod < 0 ||
+		   datumIsEqual(clock, DirectFunctionCall2(scale, clock, Int32GetDatum(converter->typmod)),
+						converter->typbyval, converter->typlen);
 }
 
-/* "is_number" says that the text was a bare number in JSON. */
+static pg_noinline Datum
+datum_from_clock(const Converter *converter, Text text, bool is_number)
+{
+	char *string = text_cstring(text);
+	Datum clock = 0;
+
+	if (!clock_from_text(string, is_number, converter->type, &converter->rules.time, &clock) ||
+		!clock_fits(converter, clock))
+		does_not_fit(converter, string);
+	return clock;
+}
+
+/* A time of day or an interval that is so many microseconds from zero. */
+static Datum
+datum_from_duration(const Converter *converter, int64 microseconds)
+{
+	Value time = {VALUE_TIME, .integer = microseconds};
+	Datum clock = TimeADTGetDatum(microseconds);
+
+	if (converter->type == TIMETZOID)
+		return datum_from_clock(converter, value_as_text(&time), false);
+	if (converter->type == INTERVALOID)
+	{
+		Interval *interval = palloc0(sizeof(Interval));
+
+		interval->time = microseconds;
+		clock = IntervalPGetDatum(interval);
+	}
+	if ((converter->type == TIMEOID && (microseconds < 0 || microseconds > USECS_PER_DAY)) ||
+		!clock_fits(converter, clock))
+		does_not_fit(converter, text_cstring(value_as_text(&time)));
+	return clock;
+}
+
+/* Takes a value that needs no detour through its text, or has none to take.  False for any other.
+ */
+bool
+scalar_from_typed(Converter *converter, const Value *value, Datum *result)
+{
+	ValueKind kind = value->kind;
+	Oid type = converter->type;
+	bool is_time = converter->kind == CONVERT_TIMESTAMP;
+
+	if (type == DATEOID && kind == VALUE_DATE)
+		*result = DateADTGetDatum(value_as_date(value));
+	else if (is_time && (kind == VALUE_INSTANT || kind == VALUE_LOCAL || kind == VALUE_DATE))
+		*result = datum_from_time(converter, time_from_value(value, type, &converter->rules.time));
+	else if (converter->kind == CONVERT_CLOCK && (kind == VALUE_TIME || kind == VALUE_DURATION))
+		*result = datum_from_duration(converter, value->integer);
+	else if (kind == VALUE_LIST && (is_time || type == TIMEOID || type == TIMETZOID))
+		*result = scalar_from_text(converter, time_parts_as_text(value, is_time), false);
+	else if (type == FLOAT8OID && kind == VALUE_FLOAT)
+		*result = Float8GetDatum(value->real);
+	else if (type == FLOAT4OID && kind == VALUE_FLOAT4)
+		*result = Float4GetDatum((float4) value->real);
+	else if (type == UUIDOID && kind == VALUE_BYTES && value_bytes(value).length == UUID_LEN)
+		*result = PointerGetDatum(text_cstring(value_bytes(value)));
+	else
+		return false;
+	return true;
+}
+
+/* "is_number" says that the text was a number, and not a string. */
 Datum
 scalar_from_text(Converter *converter, Text text, bool is_number)
 {
@@ -192,10 +246,10 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 		case CONVERT_TEXT:
 			return text_from_text(converter, text);
 		case CONVERT_TIMESTAMP:
-			return scalar_from_time(
-				converter, time_from_text(text, is_number, converter->type, converter->time_unit));
+			return datum_from_time(converter, time_from_text(text, is_number, converter->type,
+															 &converter->rules.time));
 		case CONVERT_CLOCK:
-			return clock_from_text(converter, text_cstring(text), is_number);
+			return datum_from_clock(converter, text, is_number);
 		default:
 			break;
 	}

@@ -9,6 +9,6 @@
 
 extern Datum scalar_from_text(Converter *converter, Text text, bool is_number);
 extern Datum scalar_from_integer(const Converter *converter, int64 number);
-extern Datum scalar_from_time(const Converter *converter, Timestamp time);
+extern bool scalar_from_typed(Converter *converter, const Value *value, Datum *result);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * parsers.c
- *	  A libFuzzer target for the parsers of JSON, times and paths.
+ *	  A libFuzzer target for the parsers of JSON, times, intervals, decimals and paths.
  *
  * Besides what the sanitizers catch, JSON must be judged as Jansson judges it,
  * and a time or path that is accepted must survive being written out again.
@@ -11,9 +11,12 @@
 #include <ctype.h>
 #include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "decode/decimal.h"
+#include "decode/interval_spelling.h"
 #include "decode/json_split.h"
 #include "decode/path.h"
 #include "decode/time_iso.h"
@@ -49,13 +52,66 @@ static void
 check_spelling(const char *bytes, size_t length)
 {
 	char *time = memcpy(host_alloc(length + 1, 1), bytes, length);
+	int minutes;
 
+	assert(!zone_offset_parse(time, &minutes) || abs(minutes) < 16 * 60);
+	assert(!is_compact_date(time) || time[0] == '1' || time[0] == '2');
+	assert(!has_misplaced_fraction(time) || strchr(time, '.') != NULL);
 	assert(!is_time_of_day(time, false) || is_time_of_day(time, true));
 	assert(!is_unambiguous_date(time) || strlen(time) >= strlen("2024"));
 	(void) time_respell(time, true);
 	for (size_t i = 0; time[i] != '\0'; i++)
 		assert(time[i] == bytes[i] || (time[i] == ' ' && !isdigit((unsigned char) bytes[i])) ||
 			   (time[i] == '.' && bytes[i] == ','));
+}
+
+/* Zeros are left out, since nanoseconds gain some. */
+static char *
+digits_of(const char *text)
+{
+	char *digits = host_alloc(strlen(text) + 1, 1);
+
+	for (char *end = digits; *text != '\0'; text++)
+	{
+		if (*text >= '1' && *text <= '9')
+			*end++ = *text;
+	}
+	return digits;
+}
+
+/* An interval keeps its digits, and its first minus is kept or is reported, never both. */
+static void
+check_interval(const char *bytes, size_t length)
+{
+	char *text = memcpy(host_alloc(length + 1, 1), bytes, length);
+	IntervalSpelling spelling = interval_respell(text);
+
+	assert(strcmp(digits_of(spelling.text), digits_of(text)) == 0);
+	assert((*text == '-') == (spelling.negated != (*spelling.text == '-')));
+}
+
+/* Multiplying the digits up again must give the bytes, and the point must be in its place. */
+static void
+check_decimal(const uint8_t *bytes, int length, int scale)
+{
+	Text text = decimal_from_bytes((Text){(const char *) bytes, length}, scale);
+	const char *point = memchr(text.data, '.', (size_t) text.length);
+	int sign = text.data[0] == '-' ? -1 : 1;
+	uint8_t *number = host_alloc((size_t) length, 1);
+
+	assert((sign < 0) == (bytes[0] >= 0x80));
+	assert(scale > 0 ? point == text.data + text.length - scale - 1 : point == NULL);
+	for (int i = sign < 0; i < text.length + (scale < 0 ? scale : 0); i++)
+	{
+		int carry = sign * (text.data[i] - '0');
+
+		for (int b = length - 1; text.data + i != point && b >= 0; b--, carry >>= 8)
+		{
+			carry += number[b] * 10;
+			number[b] = (uint8_t) carry;
+		}
+	}
+	assert(memcmp(number, bytes, (size_t) length) == 0);
 }
 
 /* The one spelling of a path in which every character of a name is escaped. */
@@ -95,12 +151,6 @@ check_path(const char *bytes, size_t length)
 	assert(fault == NULL && strcmp(spell_path(&path, length), text) == 0);
 }
 
-static json_t *
-jansson_parse(Text text, json_error_t *error)
-{
-	return json_loadb(text.data, (size_t) text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
-}
-
 /* Jansson also judges the encoding, what escapes stand for, and whether numbers fit. */
 static bool
 is_beyond_syntax(const json_error_t *error)
@@ -109,6 +159,41 @@ is_beyond_syntax(const json_error_t *error)
 		   json_error_code(error) == json_error_numeric_overflow ||
 		   json_error_code(error) == json_error_null_byte_in_key ||
 		   strstr(error->text, "invalid Unicode") != NULL;
+}
+
+/* Jansson knows no NaN and no Infinity, so each becomes null, which may stand in the same places.
+ */
+static Text
+without_floats(Text text)
+{
+	static const char *const floats[] = {"NaN", "-Infinity", "Infinity"};
+	char *copy = host_alloc((size_t) text.length + 1, 2);
+	char *end = copy;
+
+	for (int i = 0; i < text.length;)
+	{
+		size_t length = 0;
+
+		for (size_t f = 0; length == 0 && f < sizeof(floats) / sizeof(*floats); f++)
+		{
+			if ((size_t) (text.length - i) >= strlen(floats[f]) &&
+				memcmp(text.data + i, floats[f], strlen(floats[f])) == 0)
+				length = strlen(floats[f]);
+		}
+		if (length > 0)
+			end = stpcpy(end, " null");
+		else
+			*end++ = text.data[i];
+		i += length > 0 ? (int) length : 1;
+	}
+	return (Text){copy, (int) (end - copy)};
+}
+
+static json_t *
+jansson_parse(Text text, json_error_t *error)
+{
+	text = without_floats(text);
+	return json_loadb(text.data, (size_t) text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
 }
 
 static void
@@ -146,6 +231,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_json((Text){(const char *) data, (int) size});
 	check_time((const char *) data, size);
 	check_spelling((const char *) data, size);
+	check_interval((const char *) data, size);
+	if (size > 1)
+		check_decimal(data + 1, (int) size - 1, (int8_t) data[0]);
 	check_path((const char *) data, size);
 	host_reset();
 	return 0;

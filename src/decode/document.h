@@ -1,0 +1,28 @@
+/*
+ * document.h
+ *	  A key, a value or a part of one, and the paths into it.
+ */
+#ifndef KS_DECODE_DOCUMENT_H
+#define KS_DECODE_DOCUMENT_H
+
+#include "decode/format.h"
+#include "decode/path.h"
+
+/* It is decoded when that is first needed. */
+typedef struct Document
+{
+	const Format *format;
+	const bytea *bytes; /* NULL if the message has none, and in a part of another document */
+	bool decoded;
+	Value root;
+	Members members;
+} Document;
+
+extern Document *document_decoded(Document *document);
+extern bool document_is_readable(Document *document);
+extern void document_set_part(Document *document, const Value *part);
+extern bool document_admits(Document *document, const FieldPath *path);
+extern bool document_has(Document *document, const FieldPath *path);
+extern Value document_follow(Document *document, const FieldPath *path, int first_step);
+
+#endif

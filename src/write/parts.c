@@ -1,0 +1,98 @@
+/*
+ * parts.c
+ *	  The columns whose names start with kafka_, which take a part of the message.
+ */
+#include "postgres.h"
+
+#include "decode/json.h"
+#include "util/jsonb.h"
+#include "write/parts.h"
+
+/* PART_NONE for an ordinary column. */
+MessagePart
+part_by_name(const char *column)
+{
+	static const char *const names[] = {
+		[PART_TOPIC] = "kafka_topic",	  [PART_PARTITION] = "kafka_partition",
+		[PART_OFFSET] = "kafka_offset",	  [PART_TIMESTAMP] = "kafka_timestamp",
+		[PART_KEY] = "kafka_key",		  [PART_VALUE] = "kafka_value",
+		[PART_HEADERS] = "kafka_headers",
+	};
+
+	for (MessagePart part = PART_TOPIC; part <= PART_HEADERS; part++)
+	{
+		if (strcmp(column, names[part]) == 0)
+			return part;
+	}
+	return PART_NONE;
+}
+
+/* As header[], or as JSON: an array of {"name", "value"}, with the values as text. */
+static NullableDatum
+convert_headers(Converter *converter, const Message *message)
+{
+	List *headers = NIL;
+	Members members = {0};
+	Value json;
+
+	if (converter->kind == CONVERT_ARRAY && converter->parts[0]->type == message_header_type())
+		return convert_ready(converter, message_headers(message), false);
+
+	for (int i = 0; i < message->nheaders; i++)
+	{
+		const MessageHeader *header = &message->headers[i];
+		List *fields = add_member(NIL, "name", string_value(message_header_name(header)));
+		JsonbValue value = {.type = jbvNull};
+
+		if (header->value != NULL)
+			value = string_value(text_cstring(text_from_utf8(text_of_bytea(header->value))));
+		headers = add_member(headers, NULL,
+							 nested_value(container_of(add_member(fields, "value", value), true)));
+	}
+	json =
+		json_parse(text_of(JsonbToCString(NULL, &container_of(headers, false)->root, 0)), &members);
+	return convert_value(converter, &json);
+}
+
+/* A column that is not a timestamp gets Kafka's own number, the milliseconds since 1970. */
+static Value
+timestamp_value(const Converter *converter, const Message *message)
+{
+	if (!message->has_timestamp)
+		return (Value){VALUE_NULL};
+	if (converter->kind == CONVERT_TIMESTAMP)
+		return (Value){VALUE_INSTANT, .integer = message->timestamp};
+	return (Value){VALUE_INTEGER, .integer = message->timestamp / 1000 - UNIX_TIME_ZERO / 1000};
+}
+
+/* A key or value that stands for something else is taken to be text. */
+NullableDatum
+part_convert(MessagePart part, Converter *converter, const Meaning *meaning, const Message *message)
+{
+	bytea *bytes = part == PART_KEY ? message->key : message->value;
+	Value value;
+
+	switch (part)
+	{
+		case PART_TOPIC:
+			return convert_text(converter, text_of(message->topic));
+		case PART_PARTITION:
+			value = (Value){VALUE_INTEGER, .integer = message->partition};
+			break;
+		case PART_OFFSET:
+			value = (Value){VALUE_INTEGER, .integer = message->offset};
+			break;
+		case PART_TIMESTAMP:
+			value = timestamp_value(converter, message);
+			break;
+		case PART_KEY:
+		case PART_VALUE:
+			if (bytes == NULL || meaning->kind == MEANS_ITSELF)
+				return convert_bytes(converter, bytes);
+			value = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(bytes))};
+			break;
+		default:
+			return convert_headers(converter, message);
+	}
+	return convert_as(converter, meaning, &value);
+}

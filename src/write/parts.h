@@ -1,0 +1,26 @@
+/*
+ * parts.h
+ *	  The columns whose names start with kafka_, which take a part of the message.
+ */
+#ifndef KS_WRITE_PARTS_H
+#define KS_WRITE_PARTS_H
+
+#include "write/convert.h"
+
+typedef enum MessagePart
+{
+	PART_NONE,
+	PART_TOPIC,
+	PART_PARTITION,
+	PART_OFFSET,
+	PART_TIMESTAMP,
+	PART_KEY,
+	PART_VALUE,
+	PART_HEADERS
+} MessagePart;
+
+extern MessagePart part_by_name(const char *column);
+extern NullableDatum part_convert(MessagePart part, Converter *converter, const Meaning *meaning,
+								  const Message *message);
+
+#endif
