@@ -4,7 +4,8 @@
  *
  * An idle handle is used again only if the options that it was made from are
  * still those of the server and the user mapping.  They are compared on every
- * call, so no change can be missed.
+ * call, so no change can be missed.  One whose server or mapping is dropped has
+ * no next call, so it is closed when the backend hears of that.
  */
 #include "postgres.h"
 
@@ -13,7 +14,9 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "kafka/client.h"
 #include "kafka/diagnose.h"
@@ -35,7 +38,8 @@ typedef struct IdleHandle
 {
 	Oid serverid;
 	Oid userid;
-	char *signature; /* from malloc, since handles come back during error recovery */
+	uint32 server_hash; /* by which invalidations name the server */
+	char *signature;	/* from malloc, since handles come back during error recovery */
 	KafkaHandle *handle;
 } IdleHandle;
 
@@ -47,6 +51,7 @@ typedef struct TrackedCall
 
 static IdleHandle idle[MAX_IDLE_HANDLES]; /* oldest first */
 static int nidle;
+static uint64 invalidations;
 static uint32 wait_event;
 
 static KafkaHandle *
@@ -81,8 +86,8 @@ take_idle(const KafkaClient *client)
 static void
 put_idle(const KafkaClient *client)
 {
-	bool keep =
-		!client->spoiled && client->open_requests == 0 && client->config.only_broker == NULL;
+	bool keep = !client->spoiled && client->open_requests == 0 &&
+				client->config.only_broker == NULL && client->invalidations == invalidations;
 	char *signature = keep ? strdup(client->signature) : NULL;
 
 	if (signature == NULL)
@@ -92,8 +97,8 @@ put_idle(const KafkaClient *client)
 	}
 	if (nidle == MAX_IDLE_HANDLES)
 		handle_release(remove_idle(0));
-	idle[nidle++] =
-		(IdleHandle){client->config.serverid, client->config.userid, signature, client->handle};
+	idle[nidle++] = (IdleHandle){client->config.serverid, client->config.userid,
+								 client->server_hash, signature, client->handle};
 }
 
 /* Never fails and never waits. */
@@ -107,6 +112,21 @@ release_client(void *arg)
 	if (client->handle != NULL)
 		put_idle(client);
 	client->handle = NULL;
+}
+
+/*
+ * A hash of 0 means that anything may have changed.  Which server a mapping was
+ * for cannot be looked up here, and clients that are in use are not told apart.
+ */
+static void
+on_invalidation(Datum arg, int cache, uint32 hash)
+{
+	invalidations++;
+	for (int i = nidle - 1; i >= 0; i--)
+	{
+		if (cache == USERMAPPINGOID || hash == 0 || hash == idle[i].server_hash)
+			handle_release(remove_idle(i));
+	}
 }
 
 static void
@@ -126,6 +146,8 @@ set_up_process(void)
 	ReserveExternalFD();
 	ReserveExternalFD();
 	on_proc_exit(before_exit, 0);
+	CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_invalidation, 0);
+	CacheRegisterSyscacheCallback(USERMAPPINGOID, on_invalidation, 0);
 }
 
 static char *
@@ -166,6 +188,9 @@ kafka_open(const KafkaConfig *config)
 	client->config = *config;
 	client->context = CurrentMemoryContext;
 	client->signature = config_signature(config);
+	client->server_hash =
+		GetSysCacheHashValue1(FOREIGNSERVEROID, ObjectIdGetDatum(config->serverid));
+	client->invalidations = invalidations;
 	client->callback.func = release_client;
 	client->callback.arg = client;
 	MemoryContextRegisterResetCallback(client->context, &client->callback);

@@ -13,13 +13,15 @@ struct KafkaClient
 	KafkaConfig config;
 	MemoryContext context;
 	MemoryContextCallback callback;
-	char *signature;	 /* all that the handle was configured from */
-	KafkaHandle *handle; /* NULL once closed */
-	bool is_new;		 /* the handle did not come from the cache */
-	bool spoiled;		 /* something failed, so the handle is not cached again */
-	int open_requests;	 /* of the admin API; nor is a handle cached with any of these */
-	bool all_down;		 /* librdkafka has tried every broker in vain */
-	List *complaints;	 /* of Complaint, oldest first */
+	char *signature; /* all that the handle was configured from */
+	uint32 server_hash;
+	uint64 invalidations; /* of servers and mappings, before it was opened */
+	KafkaHandle *handle;  /* NULL once closed */
+	bool is_new;		  /* the handle did not come from the cache */
+	bool spoiled;		  /* something failed, so the handle is not cached again */
+	int open_requests;	  /* of the admin API; nor is a handle cached with any of these */
+	bool all_down;		  /* librdkafka has tried every broker in vain */
+	List *complaints;	  /* of Complaint, oldest first */
 	struct TrackedCall *calls;
 };
 

@@ -42,6 +42,7 @@ typedef struct KafkaPartition
 	const char *leader_host; /* host:port, or NULL */
 	OffsetRange log;		 /* after kafka_find_offsets */
 	int64 found;			 /* the offset for a time or of a group, or NO_OFFSET */
+	int64 waiting;			 /* after kafka_find_waiting: offsets behind an open transaction */
 	const char *error;		 /* why its offsets are not known */
 } KafkaPartition;
 

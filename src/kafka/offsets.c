@@ -15,6 +15,8 @@
 #include "kafka/cluster.h"
 #include "kafka/diagnose.h"
 #include "kafka/offsets.h"
+#include "kafka/properties.h"
+#include "util/words.h"
 
 #define MAX_THREADS_PER_LEADER 4
 #define MAX_EXTRA_THREADS 16
@@ -252,5 +254,77 @@ kafka_find_time(KafkaClient *client, List *partitions, TimestampTz time)
 
 		if (partition->error == NULL)
 			partition->found = nearest_offset(partition->found, partition->log);
+	}
+}
+
+/* Copies of the partitions, with the ends of their logs in "found", or with an error. */
+static List *
+find_ends(KafkaClient *client, List *partitions)
+{
+	Query query = {1, {RD_KAFKA_OFFSET_END}};
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, partitions)
+		copies = lappend(
+			copies, memcpy(palloc(sizeof(KafkaPartition)), lfirst(cell), sizeof(KafkaPartition)));
+	find_offsets(client, copies, &query);
+	return copies;
+}
+
+/* The same, past open transactions.  After an error the handle is not used again. */
+static List *
+find_uncommitted_ends(KafkaClient *client, List *partitions)
+{
+	List *ends;
+
+	client->open_requests++;
+	set_live_property(client->handle->rk, "isolation.level", "read_uncommitted");
+	ends = find_ends(client, partitions);
+	set_live_property(client->handle->rk, "isolation.level", "read_committed");
+	client->open_requests--;
+	return ends;
+}
+
+/*
+ * Sets "waiting" in partitions whose "log" is known.  The end of a log is asked
+ * for once more: if that has moved, the offsets past it had only just arrived.
+ */
+void
+kafka_find_waiting(KafkaClient *client, List *partitions)
+{
+	const char *isolation = properties_get(&client->config, "isolation.level");
+	List *known = NIL;
+	List *longer = NIL;
+	List *ends;
+	ListCell *cell;
+
+	if (isolation != NULL && strcmp(folded(isolation), "read_committed") != 0)
+		return;
+	foreach(cell, partitions)
+	{
+		if (((KafkaPartition *) lfirst(cell))->error == NULL)
+			known = lappend(known, lfirst(cell));
+	}
+
+	ends = find_uncommitted_ends(client, known);
+	foreach(cell, ends)
+	{
+		const KafkaPartition *end = lfirst(cell);
+		KafkaPartition *partition = list_nth(known, foreach_current_index(cell));
+
+		if (end->error != NULL || end->found <= partition->log.high)
+			continue;
+		partition->waiting = end->found - partition->log.high;
+		longer = lappend(longer, partition);
+	}
+
+	ends = find_ends(client, longer);
+	foreach(cell, ends)
+	{
+		const KafkaPartition *end = lfirst(cell);
+
+		if (end->error != NULL || end->found > end->log.high)
+			((KafkaPartition *) list_nth(longer, foreach_current_index(cell)))->waiting = 0;
 	}
 }

@@ -9,5 +9,6 @@
 
 extern void kafka_find_offsets(KafkaClient *client, List *partitions);
 extern void kafka_find_time(KafkaClient *client, List *partitions, TimestampTz time);
+extern void kafka_find_waiting(KafkaClient *client, List *partitions);
 
 #endif

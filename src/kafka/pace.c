@@ -13,6 +13,8 @@
  */
 #include "kafka/pace.h"
 
+#include <stdio.h>
+
 #define TURNS_PER_BUDGET 4
 #define FIRST_RESPONSES_PER_BUDGET 16384
 
@@ -25,12 +27,15 @@
 static void
 begin_round(Pace *pace, int64_t response_bytes)
 {
+	char value[16];
+
 	if (response_bytes > pace->budget / RESPONSES_PER_BUDGET)
 		response_bytes = pace->budget / RESPONSES_PER_BUDGET;
 	if (response_bytes < MIN_RESPONSE_BYTES)
 		response_bytes = MIN_RESPONSE_BYTES;
+	(void) snprintf(value, sizeof(value), "%d", (int) response_bytes);
 	if (response_bytes != pace->response_bytes)
-		set_response_bytes(pace->rk, (int) response_bytes);
+		set_live_property(pace->rk, "fetch.max.bytes", value);
 	*pace = (Pace){.rk = pace->rk,
 				   .budget = pace->budget,
 				   .response_bytes = response_bytes,

@@ -5,8 +5,6 @@
 #ifndef KS_KAFKA_RDKAFKA_COMPAT_H
 #define KS_KAFKA_RDKAFKA_COMPAT_H
 
-#include <stdio.h>
-
 #include <librdkafka/rdkafka.h>
 
 #if RD_KAFKA_VERSION < 0x020002ff
@@ -33,18 +31,16 @@ has_strict_scram(void)
 }
 
 /*
- * Changes fetch.max.bytes of a live client.  No version has a call for that,
- * and every version reads this integer from its configuration for each request.
- * test_memory.py fails if one ceases to.
+ * Changes fetch.max.bytes or isolation.level of a live client.  No version has a
+ * call for that, and every version reads these integers from its configuration
+ * for each request.  Tests of memory and of status fail if one ceases to.
  */
 static inline void
-set_response_bytes(rd_kafka_t *rk, int bytes)
+set_live_property(rd_kafka_t *rk, const char *name, const char *value)
 {
-	char value[16];
 	char error[128];
 
-	(void) snprintf(value, sizeof(value), "%d", bytes);
-	(void) rd_kafka_conf_set((rd_kafka_conf_t *) rd_kafka_conf(rk), "fetch.max.bytes", value, error,
+	(void) rd_kafka_conf_set((rd_kafka_conf_t *) rd_kafka_conf(rk), name, value, error,
 							 sizeof(error));
 }
 

@@ -55,6 +55,18 @@ set_fault(StatusRow *row, const char *state, const ErrorData *error)
 		error->hint != NULL ? psprintf("%s. %s", error->message, error->hint) : error_text(error);
 }
 
+/* Most transactions end in a moment, so this is no state of its own. */
+static void
+add_waiting(StatusRow *row, const KafkaPartition *kafka)
+{
+	row->lag += kafka->waiting;
+	if (row->error == NULL)
+		row->error =
+			psprintf(INT64_FORMAT " offsets wait for the Kafka transaction that is open at "
+								  "offset " INT64_FORMAT,
+					 kafka->waiting, kafka->log.high);
+}
+
 /* "no_target" is what loading would fail with for want of a table, or NULL. */
 static StatusRow *
 partition_status(const Job *job, const SurveyPartition *partition, const ErrorData *no_target)
@@ -95,6 +107,11 @@ partition_status(const Job *job, const SurveyPartition *partition, const ErrorDa
 	}
 	else
 		row->state = is_retention_near(row, log) ? "retention_risk" : "ok";
+
+	/* "found" is where stop_at ends the job, if it has one. */
+	if (partition->kafka->waiting > 0 && row->lag >= 0 &&
+		(TIMESTAMP_IS_NOEND(job->options.stop_at) || partition->kafka->found == log.high))
+		add_waiting(row, partition->kafka);
 	return row;
 }
 

@@ -325,11 +325,14 @@ survey_decide(Survey *survey)
 	survey_hold_emptied(survey);
 }
 
+/* A survey with its decisions.  One that checks all also looks past open transactions. */
 Survey *
 survey_job(const Job *job, LogCheck check)
 {
 	Survey *survey = survey_open(job, watermarks_read(job->name), NULL);
 
+	if (check == CHECK_ALL)
+		kafka_find_waiting(survey->client, survey_kafka_partitions(survey));
 	survey_check_logs(survey, check);
 	survey_decide(survey);
 	return survey;

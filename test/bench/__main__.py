@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from bench import chart, loads, packs, plans, wide
+from bench import chart, loads, packs, plans, reads, wide
 from bench.dataset import Dataset
 from bench.measure import Report
 from harness import Build, Kafka, Postgres
@@ -17,7 +17,7 @@ SETTINGS = {
     "checkpoint_timeout": "1h",
     "autovacuum": "off",
 }
-ALL = ["plan", "pack", "wide", *loads.CASES]
+ALL = ["plan", "pack", "logs", "wide", *loads.CASES]
 
 
 def main() -> None:
@@ -49,6 +49,8 @@ def main() -> None:
                 case(bench)
         if "wide" in cases:
             wide.run(report, db, kafka, arguments.messages)
+        if "logs" in cases:
+            reads.run(report, db, kafka, arguments.messages)
         if "pack" in cases:
             packs.run(report, db)
         if "plan" in cases:

@@ -1,5 +1,7 @@
 """commit_group mirrors the watermarks, and no failure of a consumer group harms a load."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from confluent_kafka import KafkaError
 
@@ -69,6 +71,40 @@ def test_the_group_hears_only_of_what_is_committed(db, kafka, group, topic):
     db.run("ROLLBACK")
     assert kafka.group_offsets(group, topic) == {}
     assert consume(db) == 5
+    assert kafka.group_offsets(group, topic) == {0: 3, 1: 2}
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_a_worker_does_not_overwrite_what_another_has_told_the_group(
+    db, kafka, group, topic, isolation
+):
+    db.run("SELECT seek('shop', 'earliest')")
+    advance = "SELECT advance(u) FROM work_units('shop') u WHERE partition = %s"
+    db.run(f"BEGIN ISOLATION LEVEL {isolation}")
+    db.run(advance, 0)
+    db.connect().run(advance, 1)
+    db.run("COMMIT")
+    assert kafka.group_offsets(group, topic) == {0: 3, 1: 2}
+
+
+def test_workers_that_commit_at_the_same_moment_leave_the_group_up_to_date(db, kafka, group, topic):
+    db.run("SELECT seek('shop', 'earliest')")
+    workers = [db, db.connect()]
+    for partition, worker in enumerate(workers):
+        worker.run("BEGIN")
+        worker.run("SELECT advance(u) FROM work_units('shop') u WHERE partition = %s", partition)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda worker: worker.run("COMMIT"), workers))
+    assert kafka.group_offsets(group, topic) == {0: 3, 1: 2}
+
+
+def test_an_idle_run_repeats_a_write_that_failed(db, kafka, group, topic):
+    db.run("CREATE TABLE events (id int); SELECT alter_job('shop', target => 'events')")
+    with kafka.consumer(group) as member:
+        join(member, topic)
+        db.run("CALL run('shop')")
+    assert kafka.group_offsets(group, topic) == {}
+    db.run("CALL run('shop')")
     assert kafka.group_offsets(group, topic) == {0: 3, 1: 2}
 
 

@@ -1,5 +1,6 @@
 """read, read_range and consume return every message of a range, or fail."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 
 import pytest
@@ -188,3 +189,52 @@ def test_a_half_read_cursor_does_not_disturb_other_reads(db, kafka):
         assert db.column(read, topic) == list(range(100))
         assert db.column("FETCH 2 FROM c") == [2, 3]
     assert db.column(read, topic) == list(range(100))
+
+
+def test_headers_that_cannot_be_decoded_fail_only_a_read_that_wants_them(db, kafka):
+    topic = kafka.create_topic()
+    kafka.produce(topic, ["a", Message("b", headers=[("h", None)] * 100_001), "c"])
+    messages = "read_range('kafka', %s, 0, 0, 3)"
+    assert db.column(f"SELECT value FROM {messages}", topic) == [b"a", b"b", b"c"]
+    assert db.error(f"SELECT headers FROM {messages}", topic).diag.message_primary == (
+        f'could not decode the headers of offset 1 of topic "{topic}" partition 0'
+    )
+
+
+@pytest.fixture(scope="module")
+def long_abort(kafka):
+    """20 MB of aborted records at the offsets 1 to 20,000, between two messages."""
+    topic = kafka.create_topic()
+    kafka.produce(topic, ["first"])
+    with kafka.transaction(topic, ["x" * 1000] * 20_000, commit=False, batch_size=16_000):
+        pass
+    wait_for_end(kafka, topic, 20_002)
+    kafka.produce(topic, ["last"])
+    return topic
+
+
+def test_aborted_records_that_take_longer_than_the_timeout_are_read(db, kafka, long_abort):
+    """For two timeouts the broker runs only in short bursts, and sends 16 kB at a time."""
+    db.run("SET kafka_source.fetch_memory = '1MB'; SET kafka_source.timeout = '3s'")
+    db.run(
+        "BEGIN; DECLARE c CURSOR FOR SELECT (read_range('kafka', %s, 0, 0, 20003)).value",
+        long_abort,
+    )
+    assert db.column("FETCH 1 FROM c") == [b"first"]
+    with ThreadPoolExecutor() as pool:
+        rest = pool.submit(db.column, "FETCH ALL FROM c")
+        for _ in range(30):
+            kafka.brokers[1].pause()
+            wait([rest], 0.2)
+            kafka.brokers[1].resume()
+            wait([rest], 0.01)
+        assert rest.result() == [b"last"]
+
+
+def test_slices_of_an_aborted_transaction_fetch_it_once(db, kafka, long_abort):
+    create_job(db, long_abort)
+    values = [db.column("SELECT value FROM consume('shop', 2000)")]
+    before = kafka.brokers[1].bytes_written()
+    values += [db.column("SELECT value FROM consume('shop', 2000)") for _ in range(10)]
+    assert values == [[b"first"], *[[]] * 9, [b"last"]]
+    assert kafka.brokers[1].bytes_written() - before < 5_000_000

@@ -1,6 +1,9 @@
 """A log that is not the one the watermark came from is held until a seek."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from loading import RUN, events_job, fill_topic, ids, wait_until_blocked
 
 from harness import Kafka
 
@@ -49,8 +52,7 @@ def test_a_topic_made_again_shorter_is_held(db, kafka, topic, rdkafka_version):
     assert_held_until_a_seek(db, "replaced" if rdkafka_version >= (2, 3) else "out_of_range", 3)
 
 
-@NEEDS_TOPIC_IDS
-@pytest.mark.parametrize("count", [5, 8])
+@pytest.mark.parametrize("count", [pytest.param(5, marks=NEEDS_TOPIC_IDS), 8])
 def test_a_topic_made_again_as_long_or_longer_is_held(db, kafka, topic, count):
     db.run("SELECT alter_job('shop', options => %s)", {"on_out_of_range": "earliest"})
     make_again(kafka, topic, count)
@@ -72,6 +74,41 @@ def test_a_topic_made_again_during_a_read_fails_the_read(db, kafka, topic):
     db.run("FETCH 5 FROM c")
     make_again(kafka, topic, 5)
     assert "made again while it was read" in db.error("FETCH 1 FROM c").diag.message_primary
+
+
+@NEEDS_TOPIC_IDS
+def test_a_read_fails_if_its_topic_cannot_be_confirmed_at_its_end(mock_db, mock):
+    topic = mock.create_topic()
+    fill(mock, topic, "old", 5)
+    mock_db.run("SET kafka_source.timeout = '2s'")
+    mock_db.run("BEGIN; DECLARE c CURSOR FOR SELECT read_range('kafka', %s, 0, 0, 5)", topic)
+    mock_db.run("FETCH 5 FROM c")
+    for broker in mock.brokers:
+        mock.down(broker)
+    assert "could not get topic ids" in mock_db.error("FETCH 1 FROM c").diag.message_primary
+
+
+@NEEDS_TOPIC_IDS
+def test_a_failed_range_does_not_spare_the_others_the_closing_check(db, kafka):
+    """Partition 0 is damaged, and a lock keeps the load waiting while the topic is made again."""
+    topic = fill_topic(kafka, 4, partitions=2)
+    segment, _ = kafka.brokers[1].batches(topic)
+    segment.write_bytes(segment.read_bytes()[:-6] + b"damage")
+    events_job(db, topic, max_groups=1)
+    db.run("""
+        CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+        CREATE TRIGGER hold BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION hold();
+        SELECT pg_advisory_lock(1)""")
+    kafka.produce(topic, [{"id": n} for n in range(1000)], 1)
+    worker = db.connect()
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(worker.error, RUN)
+        wait_until_blocked(db, worker)
+        make_again(kafka, topic, 5)
+        db.run("SELECT pg_advisory_unlock(1)")
+        run.result()
+    assert ids(db) == []
 
 
 @pytest.mark.parametrize("count", [3, 8])

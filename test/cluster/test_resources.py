@@ -86,6 +86,18 @@ def test_2000_calls_leave_threads_descriptors_and_memory_flat(mock_db, mock, top
     assert late - early < 8 * MB
 
 
+@pytest.mark.parametrize("drop", ["SERVER kafka CASCADE", "USER MAPPING FOR PUBLIC SERVER kafka"])
+def test_idle_clients_are_closed_when_their_server_or_mapping_is_dropped(mock_db, topic, drop):
+    mock_db.run("CREATE USER MAPPING FOR PUBLIC SERVER kafka")
+    sessions = [mock_db, mock_db.connect()]
+    for session in sessions:
+        session.run("SELECT work_units('shop')")
+    mock_db.run(f"DROP {drop}")
+    for session in sessions:
+        session.run("SELECT 1")
+        wait_until(lambda pid=session.pid: len(os.listdir(f"/proc/{pid}/task")) == 1)
+
+
 def start_waiting(db, query):
     db.run("SET kafka_source.timeout = '10min'")
     watcher = db.connect()
@@ -178,3 +190,19 @@ def test_200_partitions_and_a_slow_target_stay_within_fetch_memory(db, wide_topi
     print(f"grew by {growth / MB:.1f} MB on a budget of {budget // MB} MB")
     assert db.value("SELECT count(*) FROM events") == 200_000
     assert growth <= budget + MEMORY_BEYOND_THE_BUDGET
+
+
+@pytest.mark.measures_memory
+@pytest.mark.parametrize("codec", ["zstd", "gzip"])
+def test_messages_that_expand_a_thousand_times_stay_within_fetch_memory(db, kafka, codec):
+    """200 MB in batches of 1 MB, beside a partition of ordinary messages."""
+    topic = kafka.create_topic(2)
+    kafka.produce(topic, [os.urandom(500) for _ in range(5000)], 0)
+    kafka.produce(topic, [b"x" * 100_000] * 2000, 1, compression_type=codec)
+    db.run("SELECT create_job('shop', 'kafka', %s); SELECT work_units('shop')", [topic])
+    before = memory(db.pid, "VmRSS") - memory(db.pid, "RssShmem")
+    slowly = "kafka_offset % 500 > 0 OR pg_sleep(0.05) IS NOT NULL"
+    assert db.value(f"SELECT count(*) FROM consume('shop') WHERE {slowly}") == 7000
+    growth = memory(db.pid, "VmHWM") - memory(db.pid, "RssShmem") - before
+    print(f"grew by {growth / MB:.1f} MB")
+    assert growth <= 64 * MB + MEMORY_BEYOND_THE_BUDGET

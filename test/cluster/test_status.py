@@ -160,3 +160,17 @@ def test_a_backend_that_waits_for_kafka_has_a_wait_event(mock_db, mock, mock_top
     query = "SELECT wait_event_type, wait_event FROM pg_stat_activity WHERE pid = %s"
     event = ("Extension", "KafkaSource" if named else "Extension")
     wait_until(lambda: mock_db.row(query, waiter.pid) == event)
+
+
+def test_messages_behind_an_open_transaction_count_as_lag(db, kafka, topic):
+    query = "SELECT state, lag, error FROM status()"
+    with kafka.transaction(topic, numbered(1)):
+        kafka.produce(topic, numbered(1000))
+        db.run("CALL run('shop')")
+        assert db.row(query) == (
+            "ok",
+            1001,
+            "1001 offsets wait for the Kafka transaction that is open at offset 100",
+        )
+        assert db.value("SELECT count(*) FROM consume('shop')") == 0
+    wait_until(lambda: db.row(query) == ("ok", 1002, None))

@@ -90,5 +90,10 @@ class Broker:
     def is_running(self) -> bool:
         return self._daemon.is_running
 
+    def bytes_written(self) -> int:
+        """To files and sockets, since it started."""
+        lines = Path(f"/proc/{self._daemon.pid}/io").read_text().splitlines()
+        return int(dict(line.split(": ") for line in lines)["wchar"])
+
     def log(self) -> str:
         return self._daemon.log.read_text(errors="replace") if self._daemon.log.exists() else ""

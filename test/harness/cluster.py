@@ -107,9 +107,10 @@ class Cluster(Resource):
         partition: int = 0,
         *,
         commit: bool = True,
+        **properties: object,
     ) -> Iterator[Producer]:
         """Writes messages in a transaction that stays open until the end of the block."""
-        producer = self.producer(transactional_id=unique_name("transaction"))
+        producer = self.producer(transactional_id=unique_name("transaction"), **properties)
         producer.list_topics(topic, TIMEOUT)
         producer.init_transactions(TIMEOUT)
         producer.begin_transaction()
