@@ -42,17 +42,6 @@ ledger_begin(void)
 	return ledger;
 }
 
-static void
-query_with_rows(CatalogQuery *query, const char *job, const Ledger *ledger)
-{
-	Row params = job_params(job);
-
-	if (ledger->rows.count == 0)
-		return;
-	row_add_arrays(&params, &ledger->rows);
-	catalog_query(query, &params);
-}
-
 void
 ledger_write(const char *job, const Ledger *ledger)
 {
@@ -62,7 +51,7 @@ ledger_write(const char *job, const Ledger *ledger)
 		" SELECT $1, topic, partition, low, high, kind, reason, messages, bytes,"
 		" microseconds * interval '1 microsecond' FROM " NEW_ROWS};
 
-	query_with_rows(&query, job, ledger);
+	query_with_arrays(&query, job, &ledger->rows);
 }
 
 /*
@@ -91,5 +80,5 @@ ledger_complete(const char *job, const Ledger *readings)
 		"  FROM completed GROUP BY topic, partition) AS c"
 		" WHERE w.job = $1 AND (w.topic, w.partition) = (c.topic, c.partition)"};
 
-	query_with_rows(&query, job, readings);
+	query_with_arrays(&query, job, &readings->rows);
 }

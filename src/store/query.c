@@ -160,3 +160,15 @@ row_add_arrays(Row *params, const ColumnArrays *arrays)
 		row_add(params, get_array_type(arrays->columns[i]->element_type),
 				makeArrayResult(arrays->columns[i], CurrentMemoryContext), false);
 }
+
+/* Runs a query whose parameters are a job and the arrays, unless those have no rows. */
+void
+query_with_arrays(CatalogQuery *query, const char *job, const ColumnArrays *arrays)
+{
+	Row params = job_params(job);
+
+	if (arrays->count == 0)
+		return;
+	row_add_arrays(&params, arrays);
+	catalog_query(query, &params);
+}

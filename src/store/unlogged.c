@@ -19,17 +19,6 @@
 	"(SELECT FROM kafka_source.unlogged_markers m"                                                 \
 	" WHERE m.job = $1 AND (m.topic, m.partition) = (w.topic, w.partition))"
 
-static void
-query_with_arrays(CatalogQuery *query, const char *job, const ColumnArrays *arrays)
-{
-	Row params = job_params(job);
-
-	if (arrays->count == 0)
-		return;
-	row_add_arrays(&params, arrays);
-	catalog_query(query, &params);
-}
-
 /*
  * Flags those watermarks of some topics that have loaded anything.  One that is
  * locked is left to its worker, so this never waits, whatever the caller holds.
