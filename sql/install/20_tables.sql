@@ -83,6 +83,8 @@ CREATE TABLE kafka_source.runs (
     dead_letters bigint NOT NULL DEFAULT 0,
     tombstones bigint NOT NULL DEFAULT 0,
     error text,
+    passed_over bigint NOT NULL DEFAULT 0,
+    missed_deletes bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (job, run_id)
 );
 CREATE INDEX ON kafka_source.runs (job, started_at);
@@ -97,12 +99,21 @@ CREATE TABLE kafka_source.dead_letters (
     kafka_timestamp timestamptz,
     key bytea,
     value bytea,
-    headers kafka_source.header[] NOT NULL DEFAULT '{}',
+    headers kafka_source.header[] DEFAULT '{}', -- null if they could not be decoded
     reason text NOT NULL,
     superseded_by bigint,
     failed_at timestamptz NOT NULL DEFAULT now(),
+    -- src/run/supersede.c explains these.
+    newer_columns text[] NOT NULL DEFAULT '{}',
+    doubtful boolean NOT NULL DEFAULT false,
+    key_digest uuid,
+    key_basis bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (job, topic, id)
 );
+CREATE INDEX ON kafka_source.dead_letters (job, topic, partition, kafka_offset);
+CREATE INDEX ON kafka_source.dead_letters (job, topic, key_basis);
+CREATE INDEX ON kafka_source.dead_letters (key_digest)
+    WHERE key_digest IS NOT NULL AND superseded_by IS NULL;
 COMMENT ON TABLE kafka_source.dead_letters IS 'messages that could not be loaded, and why';
 
 CREATE TABLE kafka_source.runners (

@@ -17,6 +17,7 @@
 #include "util/jsonb.h"
 #include "util/topics.h"
 #include "util/words.h"
+#include "write/review.h"
 
 PG_FUNCTION_INFO_V1(ks_create_job);
 PG_FUNCTION_INFO_V1(ks_alter_job);
@@ -35,6 +36,17 @@ require_table(const char *stored, const char *option, const char *hint)
 				errhint("%s", hint));
 }
 
+static int
+most_groups(List *entries)
+{
+	int most = 0;
+	ListCell *cell;
+
+	foreach(cell, entries)
+		most = Max(most, topic_count_groups(lfirst(cell)));
+	return most;
+}
+
 /* Catches a misspelt table when it is set.  One that is dropped later holds only its topics. */
 static void
 check_new_tables(const Job *job, const Options *changed)
@@ -42,9 +54,14 @@ check_new_tables(const Job *job, const Options *changed)
 	if (changed->target_like != NULL)
 		require_table(changed->target_like, "target_like", "Create it first.");
 	if (changed->target != NULL && job->options.target_like == NULL &&
-		strstr(changed->target, TOPIC_PLACEHOLDER) == NULL)
+		!table_has_placeholder(changed->target))
 		require_table(changed->target, "target",
 					  "Create it first, or set target_like to have it made.");
+	if (changed->target != NULL && table_last_group(changed->target) > most_groups(job->topics))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("target %s has {%d}, but no pattern of job \"%s\" has that many groups",
+					   changed->target, table_last_group(changed->target), job->name),
+				errhint("Put the part that names the table in parentheses, as in 'erp\\.(.*)'."));
 }
 
 static bool
@@ -109,6 +126,8 @@ change_options(FunctionCallInfo fcinfo, int target, int options, Job *job)
 	job->stored_options = options_merge(job->stored_options, changes);
 	prepare_changed(job);
 	check_new_tables(job, &changed);
+	if (job->fault == NULL)
+		review_options(&job->options, &changed);
 }
 
 Datum
@@ -197,6 +216,12 @@ ks_set_topic_options(PG_FUNCTION_ARGS)
 								"The options apply once it does."));
 	job->topic_options = options_merge_topic(job->topic_options, entry, changes);
 	prepare_changed(job);
+	if (job->fault == NULL)
+	{
+		Options options = job_topic_options(job, entry);
+
+		review_options(&options, &changed);
+	}
 	job_update(job);
 	PG_RETURN_VOID();
 }

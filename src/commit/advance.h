@@ -16,6 +16,8 @@ typedef struct UnitOutcome
 	Amounts amounts;
 	int64 dead_letters;
 	int64 tombstones;
+	int64 passed_over;
+	int64 missed_deletes;
 	ErrorData *error;  /* why the position is short of the unit's end, if that is its own fault */
 	Sighting sighting; /* all zero unless the caller has read it */
 } UnitOutcome;

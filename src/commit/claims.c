@@ -58,7 +58,7 @@ leave_to_queue(Survey *survey, SurveyPartition *partition, Units queued, bool ma
 	Decision *decision = &partition->decision;
 	int ranges = decision->work.count;
 
-	may_share &= partition->topic->options.write_mode != WRITE_UPSERT;
+	may_share &= partition->topic->options.write_mode == WRITE_APPEND;
 	for (int i = 0; i < queued.count; i++)
 	{
 		const Step *step = &queued.items[i].step;

@@ -175,7 +175,7 @@ empty_unit(const Job *job, const SurveyPartition *partition, Jsonb *properties)
 					  .properties = properties,
 					  .error = partition->problem != NULL ? error_text(partition->problem) : NULL,
 					  .topic_id = available ? kafka->topic->identity : partition->stored.topic_id,
-					  .ordered = partition->topic->options.write_mode == WRITE_UPSERT};
+					  .ordered = partition->topic->options.write_mode != WRITE_APPEND};
 }
 
 /* In order of topic, partition and offset. */

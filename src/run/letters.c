@@ -1,119 +1,95 @@
 /*
  * letters.c
- *	  A topic's table and its dead letters, by the job's options.
+ *	  Sets a batch's bad messages aside.
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
-
 #include "run/letters.h"
-#include "store/dead_letters.h"
-#include "store/names.h"
 #include "util/attempt.h"
-#include "write/target.h"
-
-/* In a replay every message is tried, whatever on_bad_message says now. */
-TopicLoad *
-topic_load_open(const Job *job, const char *topic, bool by_message, bool is_replay)
-{
-	TopicLoad *topic_load = palloc(sizeof(TopicLoad));
-	Options options = job_topic_options(job, topic);
-	LoadSpec spec;
-
-	if (options.target == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("job \"%s\" has no target for topic \"%s\"", job->name, topic),
-				errhint("Set target or handler, with kafka_source.alter_job() or "
-						"kafka_source.set_topic_options()."));
-
-	spec =
-		(LoadSpec){.table = table_for_topic(options.target, topic),
-				   .job = job,
-				   .options = options,
-				   .warnings = warnings_create(),
-				   .upsert = options.write_mode == WRITE_UPSERT,
-				   .stop_at_rejection = options.on_bad_message == BAD_MESSAGE_ERROR && !is_replay,
-				   .by_message = by_message};
-	*topic_load = (TopicLoad){job, topic, options, loader_open(&spec),
-							  spec.upsert && dead_letters_exist(job->name, topic)};
-	return topic_load;
-}
-
-/* Locks the table, so that the answer holds until it is loaded. */
-bool
-topic_wants_headers(const Job *job, const char *topic)
-{
-	Options options = job_topic_options(job, topic);
-	Oid table = InvalidOid;
-
-	if (options.target != NULL && options.on_bad_message == BAD_MESSAGE_ERROR)
-		table = RangeVarGetRelid(table_for_topic(options.target, topic), AccessShareLock, true);
-	return !OidIsValid(table) || table_wants_headers(table);
-}
 
 char *
-rejection_reason(const Verdict *verdict)
+letters_reason(const Verdict *verdict)
 {
 	if (verdict->column == NULL)
 		return error_text(verdict->error);
 	return psprintf("column \"%s\": %s", verdict->column, error_text(verdict->error));
 }
 
-/* The error of a message that stops its partition. */
-ErrorData *
-rejection_error(const Job *job, const Message *message, const Verdict *verdict)
+static bool
+same_part(const bytea *a, const bytea *b)
 {
-	const ErrorData *cause = verdict->error;
-
-	return error_make(
-		cause->sqlerrcode,
-		psprintf("could not load topic \"%s\" partition %d offset " INT64_FORMAT "%s: %s",
-				 message->topic, message->partition, message->offset,
-				 verdict->column != NULL ? psprintf(" column \"%s\"", verdict->column) : "",
-				 cause->message),
-		cause->detail,
-		psprintf(
-			"%s%sTo go on without the message, set on_bad_message to dead_letter, or pass over it "
-			"with kafka_source.seek(%s, " INT64_FORMAT ", %s, %d).",
-			cause->hint != NULL ? cause->hint : "", cause->hint != NULL ? " " : "",
-			quote_literal_cstr(job->name), message->offset + 1, quote_literal_cstr(message->topic),
-			message->partition));
+	return a == NULL || b == NULL ? a == b : text_equal(text_of_bytea(a), text_of_bytea(b));
 }
 
-/* Marks the dead letters that the loaded messages have made obsolete. */
-void
-letters_supersede(TopicLoad *topic_load, const Message *messages, int count,
-				  const Verdict *verdicts)
+/* The offset alone does not say so: the topic may have been made again. */
+static bool
+same_message(const Message *a, const Message *b)
 {
-	List *loaded = NIL;
+	return a->offset == b->offset && a->timestamp == b->timestamp && same_part(a->key, b->key) &&
+		   same_part(a->value, b->value);
+}
 
-	for (int i = 0; topic_load->has_letters && i < count; i++)
+/*
+ * After a rewind, a message that has a letter is read again, and is loaded or
+ * set aside anew.  Takes messages of one partition, in order.
+ */
+static void
+delete_earlier_letters(const char *job, const Message *messages, int count)
+{
+	LetterCursor *cursor =
+		dead_letters_lock_range(job, messages->topic, messages->partition,
+								(OffsetRange){messages->offset, messages[count - 1].offset + 1});
+	const Message *message = messages;
+	List *letters;
+
+	while ((letters = dead_letters_next(cursor)) != NIL)
 	{
-		if (verdicts[i].kind == VERDICT_LOADED && messages[i].key != NULL)
-			loaded = lappend(loaded, unconstify(Message *, &messages[i]));
+		List *obsolete = NIL;
+		ListCell *cell;
+
+		foreach(cell, letters)
+		{
+			DeadLetter *letter = lfirst(cell);
+
+			while (message->offset < letter->message.offset)
+				message++;
+			if (same_message(message, &letter->message))
+				obsolete = lappend(obsolete, letter);
+		}
+		dead_letters_resolve(job, messages->topic, obsolete);
 	}
-	dead_letters_supersede(topic_load->job->name, topic_load->topic, loaded);
 }
 
-/* Loads as loader_load does, and stores the rejected messages if the topic keeps dead letters. */
+/* Brings the dead letters in line with what a run has done with a batch. */
 void
-topic_load_batch(TopicLoad *topic_load, const Message *messages, int count, Verdict *verdicts)
+letters_store(TopicLoad *load, const Message *messages, int count, const Verdict *verdicts)
 {
+	const char *job = load->spec.job->name;
+	bool has_letters = dead_letters_exist(job);
 	List *letters = NIL;
 
-	loader_load(topic_load->loader, messages, count, verdicts);
-	for (int i = 0; topic_load->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER && i < count; i++)
+	for (int first = 0, end = 0; has_letters && first < count; first = Max(end, first + 1))
 	{
-		if (verdicts[i].kind == VERDICT_REJECTED)
-		{
-			DeadLetter *letter = palloc(sizeof(DeadLetter));
-
-			*letter =
-				(DeadLetter){.reason = rejection_reason(&verdicts[i]), .message = messages[i]};
-			letters = lappend(letters, letter);
-			topic_load->has_letters = topic_load->options.write_mode == WRITE_UPSERT;
-		}
+		for (end = first; end < count && messages[end].range == messages[first].range &&
+						  !retry_stops_partition(load, &verdicts[end]);)
+			end++;
+		if (end > first)
+			delete_earlier_letters(job, &messages[first], end - first);
 	}
-	dead_letters_add(topic_load->job->name, letters);
-	letters_supersede(topic_load, messages, count, verdicts);
+
+	for (int i = 0; load->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER && i < count; i++)
+	{
+		DeadLetter *letter;
+
+		if (verdicts[i].kind != VERDICT_BAD)
+			continue;
+		letter = palloc(sizeof(DeadLetter));
+		*letter = (DeadLetter){.reason = letters_reason(&verdicts[i]),
+							   .message = messages[i],
+							   .superseded_by = NO_OFFSET};
+		supersede_identify(load->supersession, letter);
+		letters = lappend(letters, letter);
+	}
+	dead_letters_add(job, letters);
+	supersede_letters(load->supersession, false);
 }

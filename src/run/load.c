@@ -1,6 +1,6 @@
 /*
  * load.c
- *	  Reads work units from Kafka into their topics' tables.
+ *	  Reads work units from Kafka into their topics' tables, a batch at a time.
  */
 #include "postgres.h"
 
@@ -10,25 +10,27 @@
 #include "run/letters.h"
 #include "run/load.h"
 #include "store/connect.h"
+#include "store/servers.h"
 #include "util/attempt.h"
 
-/* A batch of large messages is written before it is full. */
-#define MAX_BATCH_BYTES ((size_t) 1024 * 1024)
+/* Each batch takes a subtransaction, and these are few enough for commit_messages' default. */
+#define MAX_BATCH_MESSAGES 10000
+
+/* A batch of large messages is written before it is full, at this part of fetch_memory. */
+#define BATCH_PART_OF_MEMORY 16
+#define MIN_BATCH_BYTES ((size_t) 1024 * 1024)
 
 typedef struct Load
 {
 	const Job *job;
 	Units units;
 	UnitOutcome **outcomes;
-	bool by_message;
 	MemoryContext caller;
-	MemoryContext context;
-	MemoryContext batch_context;
+	Strain *strain;
 
-	ReadRange *ranges; /* like the next three, one for each unit */
+	ReadRange *ranges; /* like the next two, one for each unit */
 	bool *stopped;
-	int *topic_of;			 /* the first unit of its topic */
-	TopicLoad **topic_loads; /* under a topic's first unit, from its first message on */
+	TopicLoad **topics;
 	KafkaReader *reader;
 
 	int unreleased; /* messages taken since the reader was last released */
@@ -37,7 +39,10 @@ typedef struct Load
 	Verdict verdicts[MAX_BATCH_MESSAGES];
 } Load;
 
-/* Ends a unit short, and leaves the partition's later units undone so that order is kept. */
+/*
+ * Ends a unit short, and leaves the partition's later units undone so that
+ * order is kept.  Without an error, the rest is for the next transaction.
+ */
 static void
 stop_partition(Load *load, int index, int64 position, const ErrorData *error)
 {
@@ -46,7 +51,7 @@ stop_partition(Load *load, int index, int64 position, const ErrorData *error)
 	if (load->stopped[index])
 		return;
 	load->outcomes[index]->position = position;
-	load->outcomes[index]->error = error_copy(error, load->caller);
+	load->outcomes[index]->error = error != NULL ? error_copy(error, load->caller) : NULL;
 	for (int i = index; i < load->units.count && same_partition(&units[i], &units[index]); i++)
 	{
 		load->stopped[i] = true;
@@ -54,61 +59,98 @@ stop_partition(Load *load, int index, int64 position, const ErrorData *error)
 	}
 }
 
-static void
-count_message(Load *load, const TopicLoad *topic_load, const Message *message,
-			  const Verdict *verdict)
+/* The error of a message that stops its partition, or NULL if it was only not reached. */
+static ErrorData *
+stop_error(const Job *job, const Message *message, const Verdict *verdict)
 {
-	UnitOutcome *outcome = load->outcomes[message->range];
+	const ErrorData *cause = verdict->error;
 
 	if (verdict->kind == VERDICT_NOT_TRIED)
-		return;
-	if (verdict->kind == VERDICT_REJECTED &&
-		topic_load->options.on_bad_message == BAD_MESSAGE_ERROR)
-	{
-		stop_partition(load, message->range, message->offset,
-					   rejection_error(load->job, message, verdict));
-		return;
-	}
+		return NULL;
+	return error_make(
+		cause->sqlerrcode,
+		psprintf("could not load topic \"%s\" partition %d offset " INT64_FORMAT "%s: %s",
+				 message->topic, message->partition, message->offset,
+				 verdict->column != NULL ? psprintf(" column \"%s\"", verdict->column) : "",
+				 cause->message),
+		cause->detail,
+		psprintf(
+			"%s%s%s pass over it with kafka_source.seek(%s, " INT64_FORMAT ", %s, %d).",
+			cause->hint != NULL ? cause->hint : "", cause->hint != NULL ? " " : "",
+			verdict->kind == VERDICT_BAD
+				? "To go on without the message, set on_bad_message to dead_letter, or"
+				: "The message is not at fault, and loads once the table or the job is mended. "
+				  "To go on without it,",
+			quote_literal_cstr(job->name), message->offset + 1, quote_literal_cstr(message->topic),
+			message->partition));
+}
+
+static void
+count_message(UnitOutcome *outcome, const Message *message, const Verdict *verdict)
+{
 	outcome->amounts.messages++;
 	outcome->amounts.bytes += part_length(message->key) + part_length(message->value);
-	outcome->dead_letters += verdict->kind == VERDICT_REJECTED;
-	outcome->tombstones += verdict->kind != VERDICT_REJECTED && verdict->is_delete;
+	outcome->dead_letters += verdict->kind == VERDICT_BAD;
+	outcome->tombstones += verdict->operation == OPERATION_DELETE;
+	outcome->passed_over += verdict->passed_over;
+	outcome->missed_deletes += verdict->missed;
 }
 
 static void
 load_batch(Load *load)
 {
-	TopicLoad **topic_load;
+	TopicLoad *topic;
 
 	if (load->count == 0)
 		return;
-	topic_load = &load->topic_loads[load->topic_of[load->messages[0].range]];
-	if (*topic_load == NULL)
-	{
-		MemoryContextSwitchTo(load->context);
-		*topic_load = topic_load_open(load->job, load->messages[0].topic, load->by_message, false);
-		MemoryContextSwitchTo(load->batch_context);
-	}
-
-	topic_load_batch(*topic_load, load->messages, load->count, load->verdicts);
+	topic = load->topics[load->messages[0].range];
+	retry_load(topic, load->messages, load->count, NULL, load->verdicts);
+	letters_store(topic, load->messages, load->count, load->verdicts);
 	for (int i = 0; i < load->count; i++)
 	{
 		const Message *message = &load->messages[i];
+		const Verdict *verdict = &load->verdicts[i];
 
-		count_message(load, *topic_load, message, &load->verdicts[i]);
+		if (load->stopped[message->range])
+			continue;
+		if (retry_stops_partition(topic, verdict))
+		{
+			stop_partition(load, message->range, message->offset,
+						   stop_error(load->job, message, verdict));
+			continue;
+		}
+		count_message(load->outcomes[message->range], message, verdict);
 
 		/* Only the last of a run is hashed. */
-		if (!load->stopped[message->range] && load->verdicts[i].kind != VERDICT_NOT_TRIED &&
-			(i + 1 == load->count || message[1].range != message->range ||
-			 load->verdicts[i + 1].kind == VERDICT_REJECTED))
+		if (i + 1 == load->count || message[1].range != message->range ||
+			verdict[1].kind != VERDICT_LOADED)
 			load->outcomes[message->range]->sighting.last = message_witness(message);
 	}
 	load->count = 0;
 }
 
+/* Loads what has been taken, lets go of it, and ends the read if it is time to commit. */
+static void
+load_and_release(Load *load)
+{
+	load_batch(load);
+	reader_release(load->reader);
+	MemoryContextReset(CurrentMemoryContext);
+	load->unreleased = 0;
+
+	for (int i = 0; strain_is_high(load->strain) && i < load->units.count; i++)
+	{
+		if (!load->ranges[i].ended)
+			stop_partition(load, i, load->ranges[i].position, NULL);
+	}
+}
+
+/* Needs a memory context of its own. */
 static void
 pump_messages(Load *load)
 {
+	size_t max_bytes =
+		Max(MIN_BATCH_BYTES, (size_t) setting_fetch_memory_kb * 1024 / BATCH_PART_OF_MEMORY);
 	ReadResult result;
 	Message message;
 
@@ -123,71 +165,72 @@ pump_messages(Load *load)
 			continue;
 		}
 
-		if (message.headers_lost)
-		{
-			load_batch(load);
-			stop_partition(load, message.range, message.offset, message_headers_error(&message));
-			continue;
-		}
-
-		if (load->count > 0 &&
-			load->topic_of[message.range] != load->topic_of[load->messages[0].range])
+		if (load->count > 0 && load->topics[message.range] != load->topics[load->messages[0].range])
 			load_batch(load);
 		load->messages[load->count++] = message;
-		load->unreleased++;
-
-		if (load->unreleased == MAX_BATCH_MESSAGES ||
-			reader_held_bytes(load->reader) >= MAX_BATCH_BYTES)
-		{
-			load_batch(load);
-			reader_release(load->reader);
-			MemoryContextReset(load->batch_context);
-			load->unreleased = 0;
-		}
+		if (++load->unreleased == MAX_BATCH_MESSAGES ||
+			reader_held_bytes(load->reader) >= max_bytes)
+			load_and_release(load);
 	}
 	load_batch(load);
 }
 
+/* Returns whether any topic needs headers, which cost the fetcher as much as all else. */
+static bool
+open_topics(Load *load, const LoadTerms *terms)
+{
+	bool with_headers = false;
+
+	for (int i = 0; i < load->units.count; i++)
+	{
+		const char *topic = load->units.items[i].topic;
+
+		if (i > 0 && strcmp(topic, load->units.items[i - 1].topic) == 0)
+			load->topics[i] = load->topics[i - 1];
+		else
+			load->topics[i] =
+				retry_open(&(RetrySpec){.job = load->job,
+										.topic = topic,
+										.warnings = terms->warnings,
+										.strain = load->strain,
+										.may_wait = postpone_is_allowed(&terms->patience, topic)});
+		with_headers |= load->topics[i]->shaper->wants_headers ||
+						load->topics[i]->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER;
+		load->outcomes[i]->amounts.messages = load->outcomes[i]->amounts.bytes = 0;
+	}
+	return with_headers;
+}
+
 /*
  * Loads sorted units as far as each can go, and fills in their outcomes, whose
- * positions start at their low watermarks.  Without "by_message", a message that
- * fails only when it is written raises its error.  Needs a subtransaction,
- * whose abort ends the read.
+ * positions start at their low watermarks.  Needs a subtransaction, whose abort
+ * ends the read.
  */
 void
-load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, bool by_message)
+load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, const LoadTerms *terms)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurTransactionContext, "kafka_source load", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Load *load = palloc0(sizeof(Load));
-	KafkaClient *client = connect_job(job);
-	bool with_headers = false;
+	Load *load = palloc(sizeof(Load));
+	KafkaClient *client;
+	bool with_headers;
 
+	memset(load, 0, offsetof(Load, messages));
 	load->job = job;
 	load->units = units;
 	load->outcomes = outcomes;
-	load->by_message = by_message;
 	load->caller = caller;
-	load->context = context;
-	load->batch_context =
-		AllocSetContextCreate(context, "kafka_source batch", ALLOCSET_DEFAULT_SIZES);
+	load->strain = strain_create();
 	load->ranges = ranges_of_units(units);
 	load->stopped = palloc0(units.count * sizeof(bool));
-	load->topic_loads = palloc0(units.count * sizeof(TopicLoad *));
-	load->topic_of = palloc(units.count * sizeof(int));
-	for (int i = 0; i < units.count; i++)
-	{
-		bool same_topic = i > 0 && strcmp(units.items[i].topic, units.items[i - 1].topic) == 0;
+	load->topics = palloc(units.count * sizeof(TopicLoad *));
+	with_headers = open_topics(load, terms);
 
-		load->topic_of[i] = same_topic ? load->topic_of[i - 1] : i;
-		if (!same_topic && !with_headers)
-			with_headers = topic_wants_headers(job, units.items[i].topic);
-		outcomes[i]->amounts.messages = outcomes[i]->amounts.bytes = 0;
-	}
-
+	client = connect_job(job);
 	load->reader = reader_open(client, load->ranges, units.count, with_headers);
-	MemoryContextSwitchTo(load->batch_context);
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(context, "kafka_source batch", ALLOCSET_DEFAULT_SIZES));
 	pump_messages(load);
 
 	for (int i = 0; i < units.count; i++)
@@ -195,8 +238,8 @@ load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, bool by_me
 		if (!load->stopped[i])
 			outcomes[i]->position = load->ranges[i].position;
 		outcomes[i]->sighting = range_sighting(&load->ranges[i], outcomes[i]->sighting.last);
-		if (load->topic_loads[i] != NULL)
-			loader_close(load->topic_loads[i]->loader);
+		if (i + 1 == units.count || load->topics[i + 1] != load->topics[i])
+			retry_close(load->topics[i]);
 	}
 	kafka_close(client);
 	MemoryContextSwitchTo(caller);

@@ -6,7 +6,17 @@
 #define KS_RUN_LOAD_H
 
 #include "commit/advance.h"
+#include "run/postpone.h"
+#include "util/warnings.h"
 
-extern void load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, bool by_message);
+/* What a run carries from one load to the next. */
+typedef struct LoadTerms
+{
+	Warnings *warnings;
+	Patience patience;
+} LoadTerms;
+
+extern void load_into_tables(const Job *job, Units units, UnitOutcome **outcomes,
+							 const LoadTerms *terms);
 
 #endif

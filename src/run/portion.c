@@ -1,10 +1,11 @@
 /*
  * portion.c
- *	  Loads a group as its job's owner, so that one failure holds only itself.
+ *	  Loads a portion of a group as its job's owner, so that one failure holds only itself.
  *
- * The whole group is tried at once, which is the fast way.  If that fails, it
- * is rolled back and each unit is tried alone.  If a message is at fault, its
- * unit is tried a last time, in the slow way that tells which message it is.
+ * A portion is as much of a group as one transaction takes.  It is tried whole;
+ * if that fails, it is rolled back and each unit is tried alone.  Bad messages
+ * are dealt with in retry.c and fail nothing here, unless they break a deferred
+ * constraint: that unit is tried a last time with its constraints immediate.
  */
 #include "postgres.h"
 
@@ -12,15 +13,14 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "run/load.h"
 #include "run/portion.h"
-#include "run/retry.h"
 #include "store/names.h"
 #include "util/attempt.h"
 #include "util/role.h"
 #include "util/words.h"
+#include "write/blame.h"
 
-/* What is rolled back if a write fails. */
+/* What answers for a deferred constraint. */
 typedef enum Grain
 {
 	BY_PORTION,
@@ -34,7 +34,9 @@ typedef struct Portion
 	Units units;
 	UnitOutcome *outcomes;
 	const char **handlers; /* each unit's, or NULL for a table */
+	const LoadTerms *terms;
 	Grain grain;
+	bool checking; /* all is written, and the deferred constraints are being checked */
 } Portion;
 
 static void
@@ -85,7 +87,7 @@ load_by_handler(const Portion *portion, const char *handler)
 		return;
 
 	if (handler == NULL)
-		load_into_tables(portion->job, units, outcomes, portion->grain == BY_MESSAGE);
+		load_into_tables(portion->job, units, outcomes, portion->terms);
 	else
 	{
 		function_call(function_lookup(handler, HANDLER_FUNCTION),
@@ -105,7 +107,7 @@ load_by_handler(const Portion *portion, const char *handler)
 static void
 load_as_owner(void *arg)
 {
-	const Portion *portion = arg;
+	Portion *portion = arg;
 	Oid owner = job_owner(portion->job);
 	List *handlers = NIL;
 	RoleSwitch saved;
@@ -124,6 +126,7 @@ load_as_owner(void *arg)
 		handlers = lappend(handlers, unconstify(char *, handler));
 		load_by_handler(portion, handler);
 	}
+	portion->checking = true;
 	set_all_constraints(false);
 	role_leave(saved);
 }
@@ -143,6 +146,7 @@ try_portion(Portion *portion)
 	ErrorData *error;
 
 	clear_outcomes(portion);
+	portion->checking = false;
 	error = attempt(load_as_owner, portion);
 	if (error == NULL)
 		return NULL;
@@ -160,7 +164,7 @@ try_unit(Portion *one, ErrorData *error)
 {
 	if (error == NULL)
 		error = try_portion(one);
-	if (error == NULL || one->handlers[0] != NULL || !is_messages_fault(error))
+	if (error == NULL || one->handlers[0] != NULL || !one->checking || blame_is_environment(error))
 		return error;
 	one->grain = BY_MESSAGE;
 	return try_portion(one);
@@ -176,10 +180,11 @@ unit_error(const WorkUnit *unit, const ErrorData *cause)
 
 /* Returns an outcome for each of some sorted units. */
 UnitOutcome *
-portion_load(const Job *job, Units units)
+portion_load(const Job *job, Units units, const LoadTerms *terms)
 {
 	Portion all = {.job = job,
 				   .units = units,
+				   .terms = terms,
 				   .outcomes = palloc(units.count * sizeof(UnitOutcome)),
 				   .handlers = palloc(units.count * sizeof(char *))};
 	ErrorData *group_error;
@@ -200,7 +205,8 @@ portion_load(const Job *job, Units units)
 
 	for (int i = 0; i < units.count; i++)
 	{
-		Portion one = {job, {&units.items[i], 1}, &all.outcomes[i], &all.handlers[i], BY_UNIT};
+		Portion one = {job,		{&units.items[i], 1}, &all.outcomes[i], &all.handlers[i], terms,
+					   BY_UNIT, all.checking};
 
 		if (unit_offsets(&units.items[i]) == 0 ||
 			(failed != NULL && same_partition(failed, &units.items[i])))

@@ -1,12 +1,12 @@
 /*
  * portion.h
- *	  Loads a group as its job's owner, so that one failure holds only itself.
+ *	  Loads a portion of a group as its job's owner, so that one failure holds only itself.
  */
 #ifndef KS_RUN_PORTION_H
 #define KS_RUN_PORTION_H
 
-#include "commit/advance.h"
+#include "run/load.h"
 
-extern UnitOutcome *portion_load(const Job *job, Units units);
+extern UnitOutcome *portion_load(const Job *job, Units units, const LoadTerms *terms);
 
 #endif

@@ -8,73 +8,106 @@
 
 #include "run/letters.h"
 #include "run/replay.h"
-#include "store/dead_letters.h"
 #include "util/role.h"
+#include "write/relation.h"
 
-typedef struct ReplayTotals
+typedef struct Replay
 {
+	TopicLoad *load;
+	bool heeds_marks; /* a message of the topic could replace a later one */
 	int64 loaded;
 	int64 superseded;
 	int64 failed;
-} ReplayTotals;
+} Replay;
 
-static void
-replay_letters(TopicLoad *topic_load, List *letters, ReplayTotals *totals)
+static const char *
+failure_reason(const Verdict *verdict, const Caution *caution)
 {
-	Message *messages = palloc(list_length(letters) * sizeof(Message));
-	Verdict *verdicts = palloc(list_length(letters) * sizeof(Verdict));
-	List *tried = NIL;
+	if (caution == NULL || verdict->error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
+		return letters_reason(verdict);
+	return psprintf("it could undo a later message: %s", letters_reason(verdict));
+}
+
+/* Gives those that fail their reasons.  A caution is for one letter. */
+static void
+load_letters(Replay *replay, List *letters, const Caution *caution)
+{
+	int count = list_length(letters);
+	Message *messages = palloc(count * sizeof(Message));
+	Verdict *verdicts = palloc(count * sizeof(Verdict));
+
+	for (int i = 0; i < count; i++)
+		messages[i] = ((DeadLetter *) list_nth(letters, i))->message;
+	retry_load(replay->load, messages, count, caution, verdicts);
+	for (int i = 0; i < count; i++)
+	{
+		if (verdicts[i].kind == VERDICT_LOADED)
+			replay->loaded++;
+		else
+		{
+			((DeadLetter *) list_nth(letters, i))->reason = failure_reason(&verdicts[i], caution);
+			replay->failed++;
+		}
+	}
+	dead_letters_resolve(replay->load->spec.job->name, replay->load->spec.topic, letters);
+	supersede_letters(replay->load->supersession, true);
+}
+
+/* A letter that later messages have marked is loaded by itself, in its turn. */
+static void
+replay_page(Replay *replay, List *letters)
+{
+	List *unmarked = NIL;
+	List *superseded = NIL;
 	ListCell *cell;
 
 	foreach(cell, letters)
 	{
 		DeadLetter *letter = lfirst(cell);
 
-		if (letter->superseded && topic_load->options.write_mode == WRITE_UPSERT)
-			totals->superseded++;
-		else
+		if (replay->heeds_marks && letter->superseded_by != NO_OFFSET)
+			superseded = lappend(superseded, letter);
+		else if (replay->heeds_marks && (letter->doubtful || letter->newer_columns != NIL))
 		{
-			messages[list_length(tried)] = letter->message;
-			tried = lappend(tried, letter);
-		}
-	}
-
-	loader_load(topic_load->loader, messages, list_length(tried), verdicts);
-	for (int i = 0; i < list_length(tried); i++)
-	{
-		if (verdicts[i].kind == VERDICT_REJECTED)
-		{
-			((DeadLetter *) list_nth(tried, i))->reason = rejection_reason(&verdicts[i]);
-			totals->failed++;
+			load_letters(replay, unmarked, NULL);
+			load_letters(replay, list_make1(letter),
+						 &(Caution){letter->doubtful, letter->newer_columns});
+			unmarked = NIL;
 		}
 		else
-			totals->loaded++;
+			unmarked = lappend(unmarked, letter);
 	}
-	dead_letters_resolve(topic_load->job->name, topic_load->topic, letters);
-	letters_supersede(topic_load, messages, list_length(tried), verdicts);
+	load_letters(replay, unmarked, NULL);
+	dead_letters_resolve(replay->load->spec.job->name, replay->load->spec.topic, superseded);
+	replay->superseded += list_length(superseded);
 }
 
 static void
-replay_topic(const Job *job, const char *topic, ReplayTotals *totals)
+replay_topic(Replay *replay, const RetrySpec *spec)
 {
-	TopicLoad *topic_load = topic_load_open(job, topic, true, true);
-	MemoryContext batch =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_source replay", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(batch);
+	TopicLoad *load = retry_open(spec);
+	const Target *target = load->shaper->target;
+	MemoryContext page =
+		AllocSetContextCreate(load->context, "kafka_source replay", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(page);
 	int64 last_id = 0;
 	List *letters;
 
-	loader_defer_constraints(topic_load->loader, false);
-	while ((letters = dead_letters_lock(job->name, topic, last_id)) != NIL)
+	replay->load = load;
+	replay->heeds_marks = target != NULL && target_replaces_rows(target);
+	dead_letters_drop_repeats(spec->job->name, spec->topic);
+	if (target != NULL)
+		relation_defer_constraints(target->table, false);
+	while ((letters = dead_letters_lock(spec->job->name, spec->topic, last_id)) != NIL)
 	{
 		last_id = ((DeadLetter *) llast(letters))->id;
-		replay_letters(topic_load, letters, totals);
-		MemoryContextReset(batch);
+		replay_page(replay, letters);
+		MemoryContextReset(page);
 	}
-	loader_defer_constraints(topic_load->loader, true);
+	if (target != NULL)
+		relation_defer_constraints(target->table, true);
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(batch);
-	loader_close(topic_load->loader);
+	retry_close(load);
 }
 
 /* Deletes the letters that load, and returns their number. */
@@ -82,21 +115,25 @@ int64
 replay_dead_letters(const Job *job)
 {
 	RoleSwitch saved = role_enter_untrusted(job_owner(job));
-	ReplayTotals totals = {0};
+	RetrySpec spec = {.job = job, .warnings = warnings_create(), .is_replay = true};
+	Replay replay = {0};
 	ListCell *cell;
 
 	foreach(cell, dead_letters_topics(job->name))
-		replay_topic(job, lfirst(cell), &totals);
+	{
+		spec.topic = lfirst(cell);
+		replay_topic(&replay, &spec);
+	}
 	role_leave(saved);
 
-	if (totals.superseded > 0)
+	if (replay.superseded > 0)
 		ereport(NOTICE, errmsg("dead letters dropped because a later message with their key was "
 							   "applied: " INT64_FORMAT,
-							   totals.superseded));
-	if (totals.failed > 0)
+							   replay.superseded));
+	if (replay.failed > 0)
 		ereport(WARNING,
 				errmsg("dead letters of job \"%s\" that still cannot be loaded: " INT64_FORMAT,
-					   job->name, totals.failed),
+					   job->name, replay.failed),
 				errhint("kafka_source.dead_letters has the reasons."));
-	return totals.loaded;
+	return replay.loaded;
 }

@@ -1,273 +1,335 @@
 /*
  * retry.c
- *	  Loads batches of messages into a table, and returns what it rejects.
+ *	  Loads a batch of messages, and retries it in parts until each error has its message.
  *
- * A batch is first made into rows and then written.  The first step writes
- * nothing, so its subtransaction takes no id, and after a bad message it goes
- * on with the rows that it has.  A default that runs queries would break that,
- * so its table takes both steps for one message at a time.
+ * A batch is first shaped into rows.  That writes nothing, so its
+ * subtransaction takes no id, and after a bad message it goes on with the rows
+ * that it has.
+ *
+ * The rows are then written in one try.  If that fails, it is rolled back and
+ * the suspects are narrowed down: to the message that the writer was at, or else
+ * by halves.  A message is judged only when it has failed alone.  What is rolled
+ * back stays in the table as dead rows, so after a failure each try takes only a
+ * fraction of the distance between failures.
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "read/changes.h"
 #include "run/retry.h"
 #include "util/attempt.h"
-#include "write/bulk.h"
-#include "write/mapping.h"
-#include "write/statements.h"
 
-struct Loader
-{
-	LoadSpec spec;
-	MemoryContext context;
-	MemoryContext row_context;
-	Target *target;
-	Change *change;
-	bool *given;
-	Writer *writer;
-	List *slots; /* made as they are needed */
-};
+/* Rows may be far larger than their messages, and are written once they take this much. */
+#define MAX_ROW_BYTES ((size_t) 8 * 1024 * 1024)
+
+/* A try that writes keys one by one is kept short, so that the strain is looked at in time. */
+#define MAX_TRY_BY_KEY 1000
+
+#define PACE_FRACTION 4
 
 typedef struct Batch
 {
-	Loader *loader;
+	TopicLoad *load;
 	const Message *messages;
 	Verdict *verdicts;
 	int count;
-	int next; /* the message to make a row of */
-	int end;  /* where to stop and write */
+	const Caution *caution;
 
-	TupleTableSlot **rows;
-	int *message_of; /* each row's */
-	int nrows;
-	int first_written; /* the rows of one attempt to write */
-	int nwritten;
+	MemoryContext context;
+	MemoryContext rows_context;
+	List *rows;		/* of the messages that are shaped and not yet written */
+	int *first_row; /* for each of those, and for the one after */
+	int shaped;		/* messages so far */
+
+	/* One try. */
+	TableRow **tried;
+	int ntried;
+	bool alone;
 } Batch;
 
-/* For the current user.  Close it in the subtransaction that opened it. */
-Loader *
-loader_open(const LoadSpec *spec)
+static void
+observe_rows(void *arg, TableRow **rows, int count, bool direct)
+{
+	TopicLoad *load = arg;
+	const Target *target = load->shaper->target;
+
+	if (target->key == NULL)
+		return;
+	for (int i = 0; i < count; i++)
+	{
+		Verdict *verdict = &load->batch->verdicts[rows[i]->message];
+
+		verdict->passed_over += rows[i]->effect == EFFECT_PASSED_OVER;
+		verdict->missed += rows[i]->effect == EFFECT_MISSED;
+	}
+	if (load->spec.strain != NULL)
+		strain_add_rows(load->spec.strain, target, rows, count, direct);
+	supersede_note_rows(load->supersession, load->batch->messages, rows, count);
+}
+
+/* For the current user, who is the job's owner.  Close it in the subtransaction that opened it. */
+TopicLoad *
+retry_open(const RetrySpec *spec)
 {
 	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_source loader", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_source topic", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Loader *loader = palloc0(sizeof(Loader));
+	TopicLoad *load = palloc(sizeof(TopicLoad));
 
-	loader->spec = *spec;
-	loader->context = context;
-	loader->row_context =
-		AllocSetContextCreate(context, "kafka_source row", ALLOCSET_DEFAULT_SIZES);
-	loader->target = target_open(&loader->spec);
-	loader->change = changes_open(spec->job, &loader->spec.options);
-	loader->given = palloc(loader->target->ncolumns);
-	loader->writer = (loader->target->direct ? bulk_writer : statement_writer)(loader->target);
+	*load = (TopicLoad){.spec = *spec,
+						.options = job_topic_options(spec->job, spec->topic),
+						.context = context,
+						.pace = INT_MAX};
+	if (load->options.target == NULL && load->options.transform == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("job \"%s\" has no target for topic \"%s\"", spec->job->name, spec->topic),
+				errhint("Set target or handler, with kafka_source.alter_job() or "
+						"kafka_source.set_topic_options()."));
+
+	load->shaper = shape_open(spec->job->name, spec->topic, &load->options,
+							  changes_open(spec->job, &load->options), spec->warnings);
+	load->writer = writer_open(load->shaper, observe_rows, load);
+	load->supersession = supersede_open(spec->job, spec->topic, load->shaper, spec->warnings);
 	MemoryContextSwitchTo(caller);
-	return loader;
+	return load;
 }
 
 void
-loader_close(Loader *loader)
+retry_close(TopicLoad *load)
 {
-	if (loader->writer->close != NULL)
-		loader->writer->close(loader->writer);
-	table_close(loader->target->rel, NoLock);
-	MemoryContextDelete(loader->context);
+	shape_close(load->shaper);
+	MemoryContextDelete(load->context);
 }
 
-/*
- * Sets the table's initially deferred constraints, and no others, so that a row
- * answers for itself when it is written and not at the caller's commit.
- */
-void
-loader_defer_constraints(const Loader *loader, bool deferred)
-{
-	Relation rel = loader->target->rel;
-	ConstraintsSetStmt statement = {.type = T_ConstraintsSetStmt, .deferred = deferred};
-
-	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
-	{
-		const Trigger *trigger = &rel->trigdesc->triggers[i];
-
-		/* A foreign key that points here is another table's constraint. */
-		if (trigger->tginitdeferred && RI_FKey_trigger_type(trigger->tgfoid) != RI_TRIGGER_PK)
-			statement.constraints =
-				lappend(statement.constraints,
-						makeRangeVar(get_namespace_name(RelationGetNamespace(rel)),
-									 get_constraint_name(trigger->tgconstraint), -1));
-	}
-	if (statement.constraints != NIL)
-		AfterTriggerSetState(&statement);
-}
-
-/* Whether an error speaks of the message, and not of the table, the role or the server. */
+/* Whether the partition's later messages must wait for this one. */
 bool
-is_messages_fault(const ErrorData *error)
+retry_stops_partition(const TopicLoad *load, const Verdict *verdict)
 {
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-
-	/* A row that a policy refuses has the SQLSTATE of a missing privilege. */
-	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
-		return error->funcname != NULL && strcmp(error->funcname, "ExecWithCheckOptions") == 0;
-
-	return category == ERRCODE_DATA_EXCEPTION ||
-		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED || category == ERRCODE_PLPGSQL_ERROR;
+	if (load->spec.is_replay || verdict->kind == VERDICT_LOADED)
+		return false;
+	return verdict->kind != VERDICT_BAD || load->options.on_bad_message == BAD_MESSAGE_ERROR;
 }
 
+/* Gives a message its verdict, or raises an error that is not about it. */
 static void
-reject(Batch *batch, int index, ErrorData *error, const char *column)
+judge(Batch *batch, int index, ErrorData *error, Blame blame, const char *column)
 {
-	batch->verdicts[index] =
-		(Verdict){VERDICT_REJECTED, error, column != NULL ? column : error->column_name};
-	for (int i = index + 1; batch->loader->spec.stop_at_rejection && i < batch->count; i++)
+	TopicLoad *load = batch->load;
+	Verdict *verdict = &batch->verdicts[index];
+
+	if (blame == BLAME_OTHER)
+		ReThrowError(error);
+	if (load->spec.may_wait && error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
+		blame = BLAME_TABLE;
+	*verdict =
+		(Verdict){.kind = blame == BLAME_MESSAGE ? VERDICT_BAD : VERDICT_HELD,
+				  .error = error_copy(error, batch->context),
+				  .column = column != NULL ? MemoryContextStrdup(batch->context, column) : NULL};
+	if (!retry_stops_partition(load, verdict))
+	{
+		supersede_expect_letter(load->supersession);
+		return;
+	}
+	for (int i = index + 1; i < batch->count; i++)
 	{
 		if (batch->messages[i].partition == batch->messages[index].partition)
 			batch->verdicts[i].kind = VERDICT_NOT_TRIED;
 	}
 }
 
-static TupleTableSlot *
-empty_slot(Loader *loader, int index)
-{
-	if (index == list_length(loader->slots))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(loader->context);
-
-		loader->slots = lappend(loader->slots,
-								MakeSingleTupleTableSlot(loader->writer->desc, &TTSOpsHeapTuple));
-		MemoryContextSwitchTo(caller);
-	}
-	return ExecClearTuple(list_nth(loader->slots, index));
-}
-
 static void
-make_rows(void *arg)
+shape_messages(void *arg)
 {
 	Batch *batch = arg;
-	Loader *loader = batch->loader;
-	Target *target = loader->target;
-	Change *change = loader->change;
 
-	MemoryContextSwitchTo(loader->row_context);
-	for (; batch->next < batch->end; batch->next++)
+	for (; batch->shaped < batch->count && batch->rows_context->mem_allocated < MAX_ROW_BYTES;
+		 batch->shaped++)
 	{
-		const Message *message = &batch->messages[batch->next];
-		Verdict *verdict = &batch->verdicts[batch->next];
-		TupleTableSlot *slot;
+		const Message *message = &batch->messages[batch->shaped];
+		Verdict *verdict = &batch->verdicts[batch->shaped];
 
-		change_begin(change, message);
-		verdict->is_delete = change->operation == OPERATION_DELETE;
-		if (verdict->kind == VERDICT_LOADED && verdict->is_delete && !target->upsert &&
-			!mapping_keeps_value(target->mapping))
-			verdict->kind = VERDICT_PASSED;
+		CHECK_FOR_INTERRUPTS();
+		batch->first_row[batch->shaped] = list_length(batch->rows);
 		if (verdict->kind != VERDICT_LOADED)
 			continue;
 
-		CHECK_FOR_INTERRUPTS();
-		MemoryContextReset(loader->row_context);
-		slot = empty_slot(loader, batch->nrows);
-		target_fill(target, change, (Cells){slot->tts_values, slot->tts_isnull, loader->given});
-		loader->writer->stage(loader->writer, slot, batch->next, change->operation);
-		batch->rows[batch->nrows] = slot;
-		batch->message_of[batch->nrows++] = batch->next;
+		/* A run fetches headers only for a column or for dead letters, which must be whole. */
+		if (message->headers_lost &&
+			(!batch->load->spec.is_replay || batch->load->shaper->wants_headers))
+		{
+			judge(batch, batch->shaped,
+				  error_make(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "its headers cannot be decoded",
+							 "They are damaged, or there are more than 100,000.", NULL),
+				  BLAME_MESSAGE, NULL);
+			continue;
+		}
+		verdict->operation =
+			shape_message(batch->load->shaper, message, batch->shaped, &batch->rows);
 	}
 }
 
+/* Shapes as many more messages as there is room for.  The rows of a bad one are never tried. */
 static void
-write_some(void *arg)
+shape_some(Batch *batch)
 {
-	Batch *batch = arg;
-	Writer *writer = batch->loader->writer;
-
-	writer->write(writer, batch->rows + batch->first_written, batch->nwritten, true);
-}
-
-/* Halves the rows that fail together, until each error has its row. */
-static void
-write_isolating(Batch *batch, int first, int count)
-{
-	int kept = 0;
 	ErrorData *error;
 
-	for (int i = first; i < first + count; i++)
+	while ((error = attempt(shape_messages, batch)) != NULL)
 	{
-		if (batch->verdicts[batch->message_of[i]].kind != VERDICT_LOADED)
-			continue;
-		batch->rows[first + kept] = batch->rows[i];
-		batch->message_of[first + kept++] = batch->message_of[i];
-	}
-	if (kept == 0)
-		return;
+		const char *column;
+		Blame blame = shape_blame(batch->load->shaper, error, &column);
 
-	batch->first_written = first;
-	batch->nwritten = kept;
-	error = attempt(write_some, batch);
-	if (error == NULL)
-		return;
-	if (!is_messages_fault(error))
-		ReThrowError(error);
-	if (kept == 1)
-		reject(batch, batch->message_of[first], error, NULL);
-	else
-	{
-		write_isolating(batch, first, kept / 2);
-		write_isolating(batch, first + kept / 2, kept - kept / 2);
+		judge(batch, batch->shaped++, error, blame, column);
 	}
+	batch->first_row[batch->shaped] = list_length(batch->rows);
 }
 
 static void
-load_up_to(Batch *batch, int end)
+write_tried(void *arg)
 {
-	Loader *loader = batch->loader;
+	static const Caution none;
+	Batch *batch = arg;
+	const Caution *caution = batch->caution != NULL ? batch->caution : &none;
 
-	batch->end = end;
-	batch->nrows = 0;
-	while (batch->next < end)
+	writer_write(batch->load->writer, batch->tried, batch->ntried, batch->alone ? caution : NULL);
+}
+
+/* Writes the messages [first, end) that are still good, or returns why it could not. */
+static ErrorData *
+try_messages(Batch *batch, int first, int end)
+{
+	int notes = supersede_count_notes(batch->load->supersession);
+	ErrorData *error;
+
+	batch->ntried = 0;
+	for (int i = first; i < end; i++)
 	{
-		ErrorData *error = attempt(make_rows, batch);
-
-		if (error == NULL)
-			break;
-		if (!is_messages_fault(error))
-			ReThrowError(error);
-		reject(batch, batch->next++, error,
-			   loader->target->failed_column != NULL
-				   ? loader->target->failed_column
-				   : mapping_failed_column(loader->target->mapping));
+		batch->verdicts[i].passed_over = batch->verdicts[i].missed = 0;
+		for (int row = batch->first_row[i];
+			 batch->verdicts[i].kind == VERDICT_LOADED && row < batch->first_row[i + 1]; row++)
+			batch->tried[batch->ntried++] = list_nth(batch->rows, row);
 	}
-
-	if (loader->spec.by_message)
-		write_isolating(batch, 0, batch->nrows);
-	else if (batch->nrows > 0)
-		loader->writer->write(loader->writer, batch->rows, batch->nrows, false);
+	error = batch->ntried > 0 ? attempt(write_tried, batch) : NULL;
+	if (error != NULL)
+		supersede_undo_notes(batch->load->supersession, notes);
+	return error;
 }
 
 /*
- * Loads messages of one topic, in order, and gives each a verdict.  An error
- * that is no message's fault is raised.  Leaves garbage in the current context.
+ * While nothing fails, a try takes all there is.  Among failures the tries are
+ * too many to commit for, so only those of a good length count for the strain.
+ */
+static void
+count_success(Batch *batch, int messages)
+{
+	TopicLoad *load = batch->load;
+
+	if (load->spec.strain != NULL && batch->ntried > 0 &&
+		(load->pace == INT_MAX || messages >= MAX_TRY_BY_KEY))
+		strain_add_subtransaction(load->spec.strain);
+	load->streak += Min(messages, INT_MAX - load->streak);
+	load->pace = Max(load->pace, load->streak / PACE_FRACTION);
+}
+
+static int
+pace_of(const TopicLoad *load)
+{
+	const Target *target = load->shaper->target;
+
+	if (target != NULL && target->key != NULL && !writer_is_direct(load->writer))
+		return Min(load->pace, MAX_TRY_BY_KEY);
+	return load->pace;
+}
+
+static void
+judge_write(Batch *batch, int index, ErrorData *error)
+{
+	TopicLoad *load = batch->load;
+	const char *column;
+	Blame blame = writer_blame(load->writer, error, &column);
+
+	judge(batch, index, error, blame, column);
+	load->pace = load->streak / PACE_FRACTION + 1;
+	load->streak = 0;
+}
+
+/* Writes the shaped messages from "next" on.  Returns where it ended, which strain may make early.
+ */
+static int
+write_shaped(Batch *batch, int next)
+{
+	TopicLoad *load = batch->load;
+	int suspects = next; /* the first of them, and their end */
+	int suspects_end = batch->caution != NULL ? next + 1 : next;
+
+	batch->tried = palloc(list_length(batch->rows) * sizeof(TableRow *));
+	while (next < batch->shaped &&
+		   (load->spec.strain == NULL || !strain_is_high(load->spec.strain)))
+	{
+		int count = next < suspects		  ? suspects - next
+					: next < suspects_end ? Max(1, (suspects_end - next) / 2)
+										  : Min(pace_of(load), batch->shaped - next);
+		ErrorData *error;
+
+		batch->alone = next >= suspects && next + 1 == suspects_end;
+		error = try_messages(batch, next, next + count);
+		if (error == NULL)
+		{
+			count_success(batch, count);
+			next += count;
+		}
+		else if (blame_is_environment(error))
+			ReThrowError(error);
+		else if (batch->alone)
+			judge_write(batch, next++, error);
+		else
+		{
+			int suspect = writer_suspect(load->writer);
+
+			suspects = suspect >= 0 ? suspect : next;
+			suspects_end = suspect >= 0 ? suspect + 1 : next + count;
+		}
+		if (error != NULL)
+			FreeErrorData(error);
+	}
+	return next;
+}
+
+/*
+ * Loads messages of the topic, in order, and gives each a verdict.  An error
+ * that is about none of them is raised.  A caution is for one message.  Leaves
+ * garbage in the current context.
  */
 void
-loader_load(Loader *loader, const Message *messages, int count, Verdict *verdicts)
+retry_load(TopicLoad *load, const Message *messages, int count, const Caution *caution,
+		   Verdict *verdicts)
 {
-	Batch batch = {.loader = loader,
+	Batch batch = {.load = load,
 				   .messages = messages,
 				   .verdicts = verdicts,
 				   .count = count,
-				   .rows = palloc(count * sizeof(TupleTableSlot *)),
-				   .message_of = palloc(count * sizeof(int))};
+				   .caution = caution,
+				   .context = CurrentMemoryContext,
+				   .first_row = palloc((count + 1) * sizeof(int))};
+	int written = 0;
 
 	memset(verdicts, 0, count * sizeof(Verdict));
-	while (batch.next < count)
-		load_up_to(&batch, loader->target->row_by_row ? batch.next + 1 : count);
-
-	/* Large rows must not stay behind in slots that later batches do not reach. */
-	for (int i = 0; i < Min(count, list_length(loader->slots)); i++)
-		ExecClearTuple(list_nth(loader->slots, i));
+	load->batch = &batch;
+	supersede_begin_batch(load->supersession);
+	while (written == batch.shaped && written < count)
+	{
+		batch.rows_context =
+			AllocSetContextCreate(batch.context, "kafka_source batch rows", ALLOCSET_DEFAULT_SIZES);
+		batch.rows = NIL;
+		MemoryContextSwitchTo(batch.rows_context);
+		shape_some(&batch);
+		written = write_shaped(&batch, written);
+		MemoryContextSwitchTo(batch.context);
+		MemoryContextDelete(batch.rows_context);
+	}
+	load->batch = NULL;
+	for (int i = written; i < count; i++)
+		verdicts[i] = (Verdict){VERDICT_NOT_TRIED};
 }

@@ -1,36 +1,61 @@
 /*
  * retry.h
- *	  Loads batches of messages into a table, and returns what it rejects.
+ *	  Loads a batch of messages, and retries it in parts until each error has its message.
  */
 #ifndef KS_RUN_RETRY_H
 #define KS_RUN_RETRY_H
 
-#include "write/target.h"
-
-#define MAX_BATCH_MESSAGES 1000
+#include "run/strain.h"
+#include "run/supersede.h"
+#include "write/writer.h"
 
 typedef enum VerdictKind
 {
-	VERDICT_LOADED, /* a row was added, replaced or deleted */
-	VERDICT_PASSED, /* a tombstone, for which the table has no use */
-	VERDICT_REJECTED,
-	VERDICT_NOT_TRIED
+	VERDICT_LOADED,	  /* which may have changed no row */
+	VERDICT_BAD,	  /* for a fault of its own */
+	VERDICT_HELD,	  /* it is good, but cannot be loaded yet */
+	VERDICT_NOT_TRIED /* its partition has stopped before it, or the load has */
 } VerdictKind;
 
+/* What became of a message. */
 typedef struct Verdict
 {
 	VerdictKind kind;
-	ErrorData *error;	/* if it was rejected */
+	Operation operation;
+	int passed_over; /* of its rows */
+	int missed;		 /* its delete found no row */
+	ErrorData *error;
 	const char *column; /* the one at fault, if one is */
-	bool is_delete;
 } Verdict;
 
-typedef struct Loader Loader;
+typedef struct RetrySpec
+{
+	const Job *job;
+	const char *topic;
+	Warnings *warnings;
+	Strain *strain; /* NULL if there is no committing early */
+	bool is_replay; /* every message is tried, whatever becomes of those before it */
+	bool may_wait;	/* a message that breaks a foreign key is held, for other topics to go first */
+} RetrySpec;
 
-extern Loader *loader_open(const LoadSpec *spec);
-extern void loader_load(Loader *loader, const Message *messages, int count, Verdict *verdicts);
-extern void loader_defer_constraints(const Loader *loader, bool deferred);
-extern void loader_close(Loader *loader);
-extern bool is_messages_fault(const ErrorData *error);
+/* All that loads one topic. */
+typedef struct TopicLoad
+{
+	RetrySpec spec;
+	Options options;
+	MemoryContext context;
+	Shaper *shaper;
+	Writer *writer;
+	Supersession *supersession;
+	int pace;	/* how many messages a try takes, where nothing is suspected */
+	int streak; /* how many were written since the last that failed */
+	struct Batch *batch;
+} TopicLoad;
+
+extern TopicLoad *retry_open(const RetrySpec *spec);
+extern void retry_load(TopicLoad *load, const Message *messages, int count, const Caution *caution,
+					   Verdict *verdicts);
+extern bool retry_stops_partition(const TopicLoad *load, const Verdict *verdict);
+extern void retry_close(TopicLoad *load);
 
 #endif

@@ -5,7 +5,7 @@
  * A run queues a plan and then works off the queue like any other worker, a
  * transaction to a step.  It plans again only if the plan left something out,
  * and never past where the logs ended at its start, so it ends although
- * producers go on.
+ * producers go on.  At the end it takes up the partitions that it postponed.
  */
 #include "postgres.h"
 
@@ -25,6 +25,7 @@
 #include "store/queue.h"
 #include "store/runs.h"
 #include "util/attempt.h"
+#include "util/words.h"
 
 /* How often in a row a step is repeated after a seek has crossed it, or a deadlock. */
 #define MAX_CONFLICTS 10
@@ -41,7 +42,8 @@ typedef struct PartitionState
 	TopicPartition key;
 	int64 end; /* of the backlog that the run found */
 	bool failed;
-	int64 failed_at; /* if so, the first offset that is held */
+	bool postponed;
+	int64 held_at; /* if either, the first offset that is not to be loaded now */
 } PartitionState;
 
 typedef struct Run
@@ -55,6 +57,9 @@ typedef struct Run
 	int64 last_group; /* later ones are not this run's backlog */
 	bool queue_empty;
 	bool replan;
+	List *unmade; /* topics whose tables are to be made before the next plan */
+	bool has_postponed;
+	LoadTerms terms;
 	ErrorData *first_failure;
 	int failures; /* partitions */
 } Run;
@@ -73,19 +78,31 @@ partition_state(Run *run, const char *topic, int32 partition)
 	return state;
 }
 
+static bool
+is_held(const PartitionState *state)
+{
+	return state->failed || state->postponed;
+}
+
+/* Without an error, the partition is only postponed. */
 static void
-note_failure(Run *run, const char *topic, int32 partition, int64 offset, const ErrorData *error)
+hold_partition(Run *run, const char *topic, int32 partition, int64 offset, const ErrorData *error)
 {
 	PartitionState *state = partition_state(run, topic, partition);
 
+	state->held_at = is_held(state) ? Min(state->held_at, offset) : offset;
+	if (error == NULL)
+	{
+		state->postponed = run->has_postponed = true;
+		return;
+	}
 	run->failures += !state->failed;
-	state->failed_at = state->failed ? Min(state->failed_at, offset) : offset;
 	state->failed = true;
 	if (run->first_failure == NULL)
 		run->first_failure = error_copy(error, run->context);
 }
 
-/* Cuts a later plan down to the backlog of the first, less the partitions that have failed. */
+/* Cuts a later plan down to the backlog of the first, less the partitions that are held. */
 static void
 limit_to_backlog(Run *run, SurveyPartition *partition)
 {
@@ -99,7 +116,7 @@ limit_to_backlog(Run *run, SurveyPartition *partition)
 		return;
 	}
 	*work = ranges_remove(*work, (OffsetRange){state->end, PG_INT64_MAX});
-	partition->omitted |= state->failed || work->count == 0;
+	partition->omitted |= is_held(state) || work->count == 0;
 }
 
 /* A topic whose table cannot be had is failed at its position, so that status shows why. */
@@ -120,7 +137,7 @@ fail_topics(Run *run, Survey *survey, ErrorData **errors)
 
 		if (error == NULL || partition->omitted || partition->decision.work.count == 0)
 			continue;
-		note_failure(run, partition->stored.topic, partition->stored.partition, 0, error);
+		hold_partition(run, partition->stored.topic, partition->stored.partition, 0, error);
 		outcomes[failed.count] = (UnitOutcome){.amounts = UNKNOWN_AMOUNTS, .error = error};
 		failed.partitions[failed.count] = *partition;
 		failed.partitions[failed.count++].decision.work = (RangeSet){0};
@@ -132,6 +149,25 @@ fail_topics(Run *run, Survey *survey, ErrorData **errors)
 	advance_units(survey->job, units, outcomes, false);
 }
 
+/* Adds to a list that outlives the transaction. */
+static List *
+remember_topic(const Run *run, List *topics, const char *topic)
+{
+	MemoryContext caller = MemoryContextSwitchTo(run->context);
+
+	topics = lappend(topics, pstrdup(topic));
+	MemoryContextSwitchTo(caller);
+	return topics;
+}
+
+static void
+tables_step(void *arg)
+{
+	Run *run = arg;
+
+	run->unmade = tables_make_some(job_open(run->job, JOB_LOCK_PLAN), run->unmade);
+}
+
 static void
 plan_step(void *arg)
 {
@@ -140,10 +176,16 @@ plan_step(void *arg)
 	int64 last_group = 0;
 	Survey *survey = survey_beside_queue(job, &last_group, CHECK_TO_LOAD);
 	ErrorData **table_errors;
+	List *unmade = NIL;
 	int added;
 
+	table_errors = tables_prepare(survey, &unmade);
+	for (int i = 0; i < list_length(unmade); i++)
+		run->unmade = remember_topic(run, run->unmade, list_nth(unmade, i));
+	if (unmade != NIL)
+		return;
+
 	plan_report(survey, run->plans == 0 ? WARNING : DEBUG1);
-	table_errors = prepare_tables(survey);
 	persistence_note_survey(survey);
 	for (int i = 0; i < survey->count; i++)
 	{
@@ -155,7 +197,7 @@ plan_step(void *arg)
 			problem = table_errors[partition->topic->number];
 		limit_to_backlog(run, partition);
 		if (problem != NULL)
-			note_failure(run, partition->stored.topic, partition->stored.partition, 0, problem);
+			hold_partition(run, partition->stored.topic, partition->stored.partition, 0, problem);
 	}
 	fail_topics(run, survey, table_errors);
 	added = enqueue_survey(survey, &last_group);
@@ -163,10 +205,41 @@ plan_step(void *arg)
 	run->queue_empty = run->plans == 0 ? last_group == 0 : added == 0;
 	run->replan = survey->partial && !run->queue_empty;
 	run->last_group = last_group;
+	if (run->plans == 0)
+		run->terms.patience.all = list_length(survey->topics) > 1;
 	run->plans++;
 }
 
-/* Leaves out of a group what lies at or beyond a failure. */
+/* Opens the postponed partitions to the next plan, once no other worker is at the backlog. */
+static void
+resume_step(void *arg)
+{
+	Run *run = arg;
+	Job *job = job_open(run->job, JOB_LOCK_WORK);
+	List *topics = NIL;
+	HASH_SEQ_STATUS scan;
+	PartitionState *state;
+	ListCell *cell;
+
+	run->queue_empty = !postpone_await_workers(job, run->last_group);
+	if (!run->queue_empty)
+		return;
+
+	hash_seq_init(&scan, run->partitions);
+	while ((state = hash_seq_search(&scan)) != NULL)
+	{
+		if (state->postponed && !words_contain(topics, state->key.topic))
+			topics = lappend(topics, state->key.topic);
+		state->postponed = false;
+	}
+	run->terms.patience = (Patience){0};
+	foreach(cell, postpone_further(job, topics))
+		run->terms.patience.topics = remember_topic(run, run->terms.patience.topics, lfirst(cell));
+	run->has_postponed = false;
+	run->replan = true;
+}
+
+/* Leaves out of a group what lies at or beyond the place where a partition is held. */
 static void
 drop_held_units(Run *run, WorkGroup *group)
 {
@@ -177,17 +250,18 @@ drop_held_units(Run *run, WorkGroup *group)
 		const WorkUnit *unit = &group->units.items[i];
 		const PartitionState *state = partition_state(run, unit->topic, unit->partition);
 
-		if (!state->failed || unit->step.range.low < state->failed_at)
+		if (!is_held(state) || unit->step.range.low < state->held_at)
 			kept.items[kept.count++] = *unit;
 	}
 	group->units = kept;
 }
 
-/* Takes up to "limit" offsets off the front of a group. */
+/* Takes up to "limit" offsets, of not too many topics, off the front of a group. */
 static Units
 take_portion(WorkGroup *group, int64 limit)
 {
 	Units portion = units_alloc(group->units.count);
+	int topics = 0;
 
 	while (group->units.count > 0 && limit > 0)
 	{
@@ -195,6 +269,10 @@ take_portion(WorkGroup *group, int64 limit)
 		OffsetRange range = unit->step.range;
 		int64 offsets = Min(limit, unit_offsets(unit));
 
+		topics +=
+			portion.count == 0 || strcmp(unit->topic, portion.items[portion.count - 1].topic) != 0;
+		if (topics > MAX_TABLES_PER_TRANSACTION)
+			break;
 		portion.items[portion.count++] = unit_slice(unit, range.low, range.low + offsets);
 		limit -= offsets;
 		if (offsets < unit_offsets(unit))
@@ -205,15 +283,28 @@ take_portion(WorkGroup *group, int64 limit)
 	return portion;
 }
 
-/* Writes back what is left of a group, but for a partition that failed in this step. */
+/* Writes back what is left of a portion and of its group, but for partitions that have stopped. */
 static void
-return_remainder(const Job *job, WorkGroup *group, const WorkUnit *last_failed)
+return_remainder(const Job *job, WorkGroup *group, Units portion, const UnitOutcome *outcomes)
 {
-	while (last_failed != NULL && group->units.count > 0 &&
-		   same_partition(group->units.items, last_failed))
-		group->units = (Units){group->units.items + 1, group->units.count - 1};
+	Units rest = units_alloc(portion.count + group->units.count);
+	const WorkUnit *stopped = NULL;
+
+	for (int i = 0; i < portion.count + group->units.count; i++)
+	{
+		bool tried = i < portion.count;
+		const WorkUnit *unit = tried ? &portion.items[i] : &group->units.items[i - portion.count];
+		OffsetRange left = {tried ? outcomes[i].position : unit->step.range.low,
+							unit->step.range.high};
+
+		if (tried && outcomes[i].error != NULL)
+			stopped = unit;
+		if ((stopped == NULL || !same_partition(stopped, unit)) && (!tried || left.low < left.high))
+			rest.items[rest.count++] = unit_slice(unit, left.low, left.high);
+	}
+	group->units = rest;
 	queue_rewrite(job->name, group);
-	if (group->units.count > 0)
+	if (rest.count > 0)
 		queue_release(job->name, group->id);
 }
 
@@ -225,13 +316,15 @@ add_outcome(Run *run, const WorkUnit *unit, const UnitOutcome *outcome)
 	run->totals.bytes += Max(0, outcome->amounts.bytes);
 	run->totals.dead_letters += outcome->dead_letters;
 	run->totals.tombstones += outcome->tombstones;
+	run->totals.passed_over += outcome->passed_over;
+	run->totals.missed_deletes += outcome->missed_deletes;
 	if (outcome->error != NULL)
 	{
 		ErrorData warning = *outcome->error;
 
 		warning.elevel = WARNING;
 		ThrowErrorData(&warning);
-		note_failure(run, unit->topic, unit->partition, outcome->position, outcome->error);
+		hold_partition(run, unit->topic, unit->partition, outcome->position, outcome->error);
 	}
 }
 
@@ -241,7 +334,7 @@ load_step(void *arg)
 	Run *run = arg;
 	Job *job = job_open(run->job, JOB_LOCK_WORK);
 	WorkGroup *group = claim_group(job, NULL, run->last_group, &run->replan);
-	const WorkUnit *last_failed = NULL;
+	bool *postponed;
 	UnitOutcome *outcomes;
 	Units units;
 
@@ -251,19 +344,29 @@ load_step(void *arg)
 
 	drop_held_units(run, group);
 	units = take_portion(group, job->options.commit_messages);
-	outcomes = portion_load(job, units);
+	outcomes = portion_load(job, units, &run->terms);
+	return_remainder(job, group, units, outcomes);
+
+	postponed = palloc(units.count);
 	for (int i = 0; i < units.count; i++)
 	{
 		units.items[i].step.range.high = outcomes[i].position;
-		if (outcomes[i].error != NULL)
-			last_failed = &units.items[i];
+		postponed[i] = outcomes[i].error != NULL &&
+					   outcomes[i].error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION &&
+					   postpone_is_allowed(&run->terms.patience, units.items[i].topic);
+		if (postponed[i])
+			outcomes[i].error = NULL;
 	}
-	return_remainder(job, group, last_failed);
 	advance_units(job, units, outcomes, false);
 	persistence_note_units(job, units);
 
 	for (int i = 0; i < units.count; i++)
+	{
 		add_outcome(run, &units.items[i], &outcomes[i]);
+		if (postponed[i])
+			hold_partition(run, units.items[i].topic, units.items[i].partition,
+						   outcomes[i].position, NULL);
+	}
 }
 
 /* The error that the run ends with, if any partition has failed. */
@@ -291,11 +394,26 @@ begin_run(Run *run)
 	run->id = runs_begin(job);
 }
 
+typedef void (*StepFunction)(void *run);
+
+/* NULL if the run is done. */
+static StepFunction
+next_step(const Run *run)
+{
+	if (run->unmade != NIL)
+		return tables_step;
+	if (!run->queue_empty)
+		return load_step;
+	if (run->plans == 0 || run->replan)
+		return plan_step;
+	return run->has_postponed ? resume_step : NULL;
+}
+
 /* Does one step and records it.  Returns false after the last, with its error in *fatal. */
 static bool
 step(Run *run, int *conflicts, ErrorData **fatal)
 {
-	ErrorData *error = attempt(run->queue_empty ? plan_step : load_step, run);
+	ErrorData *error = attempt(next_step(run), run);
 	bool finished;
 
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK &&
@@ -303,7 +421,7 @@ step(Run *run, int *conflicts, ErrorData **fatal)
 		return true;
 	*conflicts = 0;
 
-	finished = error != NULL || (run->queue_empty && !run->replan);
+	finished = error != NULL || next_step(run) == NULL;
 	if (error == NULL)
 		error = summary_error(run);
 	if (finished && error != NULL)
@@ -344,6 +462,7 @@ run_job(const char *name)
 	run.context = table.hcxt = CurrentMemoryContext;
 	run.partitions =
 		hash_create("kafka_source partitions", 64, &table, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	run.terms.warnings = warnings_create();
 	scratch = AllocSetContextCreate(run.context, "kafka_source step", ALLOCSET_DEFAULT_SIZES);
 
 	while (more)

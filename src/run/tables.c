@@ -13,87 +13,164 @@
 #include "util/attempt.h"
 #include "util/role.h"
 
-typedef struct Preparation
+/* A topic and its table. */
+typedef struct Pairing
 {
-	const Survey *survey;
-	const SurveyTopic *topic;
-} Preparation;
+	const Job *job;
+	const char *topic;
+	const Options *options;
+	RangeVar *table;
+	bool missing; /* and is to be made */
 
-static bool
-has_own_table(const SurveyTopic *topic)
-{
-	return topic->listed && topic->options.target != NULL &&
-		   strstr(topic->options.target, TOPIC_PLACEHOLDER) != NULL;
-}
-
-/* Neither topic is loaded, since nothing says which of them the table is for. */
-static void
-refuse_shared_name(const Survey *survey, const SurveyTopic *topic, const RangeVar *table)
-{
-	ListCell *cell;
-
-	foreach(cell, survey->topics)
-	{
-		const SurveyTopic *other = lfirst(cell);
-
-		if (other != topic && has_own_table(other) && same_table_name(topic->name, other->name) &&
-			strcmp(topic->options.target, other->options.target) == 0)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-					errmsg("topics \"%s\" and \"%s\" would share the table %s", topic->name,
-						   other->name, table_name(table)),
-					errhint("Give one of them a target of its own with "
-							"kafka_source.set_topic_options(), or exclude it."));
-	}
-}
+	int number; /* of the topic in a survey */
+	const char *name;
+} Pairing;
 
 static void
-prepare_table(void *arg)
+find_table(void *arg)
 {
-	const Preparation *preparation = arg;
-	const SurveyTopic *topic = preparation->topic;
-	RangeVar *table = table_for_topic(topic->options.target, topic->name);
-	RoleSwitch saved = role_enter_untrusted(job_owner(preparation->survey->job));
+	Pairing *pairing = arg;
+	RoleSwitch saved = role_enter_untrusted(job_owner(pairing->job));
 
-	if (has_own_table(topic))
-		refuse_shared_name(preparation->survey, topic, table);
-	if (topic->options.target_like != NULL && !OidIsValid(table_lookup(table)))
-	{
-		char *sql = psprintf("CREATE TABLE %s (LIKE %s INCLUDING ALL)", table_name(table),
-							 table_name(table_for_topic(topic->options.target_like, NULL)));
-
-		SPI_connect();
-		if (SPI_execute(sql, false, 0) != SPI_OK_UTILITY)
-			elog(ERROR, "could not execute \"%s\"", sql);
-		SPI_finish();
-		ereport(NOTICE,
-				errmsg("created table %s for topic \"%s\"", table_name(table), topic->name));
-	}
+	pairing->table = table_for_topic(pairing->options->target, pairing->topic);
+	pairing->name = table_name(pairing->table);
+	pairing->missing =
+		pairing->options->target_like != NULL && !OidIsValid(table_lookup(pairing->table));
 	role_leave(saved);
+}
+
+/* Looks again, since a topic before it may share the table. */
+static void
+make_table(void *arg)
+{
+	Pairing *pairing = arg;
+	RoleSwitch saved;
+	char *sql;
+
+	find_table(pairing);
+	if (!pairing->missing)
+		return;
+	saved = role_enter_untrusted(job_owner(pairing->job));
+	sql = psprintf("CREATE TABLE %s (LIKE %s INCLUDING ALL)", pairing->name,
+				   table_name(table_for_topic(pairing->options->target_like, NULL)));
+	SPI_connect();
+	if (SPI_execute(sql, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not execute \"%s\"", sql);
+	SPI_finish();
+	ereport(NOTICE, errmsg("created table %s for topic \"%s\"", pairing->name, pairing->topic));
+	role_leave(saved);
+}
+
+static int
+compare_pairings(const ListCell *left, const ListCell *right)
+{
+	const Pairing *a = lfirst(left);
+	const Pairing *b = lfirst(right);
+	int order = strcmp(a->name, b->name);
+
+	return order != 0 ? order : strcmp(a->options->target_parts, b->options->target_parts);
+}
+
+static ErrorData *
+sharing_error(const Pairing *own, const Pairing *other)
+{
+	return error_make(ERRCODE_DUPLICATE_TABLE,
+					  psprintf("topics \"%s\" and \"%s\" would share the table %s", own->topic,
+							   other->topic, own->name),
+					  NULL,
+					  "Give one of them a target of its own with "
+					  "kafka_source.set_topic_options(), or exclude it.");
+}
+
+/*
+ * Takes the topics whose targets have placeholders.  Where those stand for
+ * different things and yet spell one name, as a.b and a-b do, no topic is
+ * loaded, since nothing says which of them the table is for.
+ */
+static void
+refuse_shared_names(List *pairings, ErrorData **errors)
+{
+	list_sort(pairings, compare_pairings);
+	for (int first = 0, end = 0; first < list_length(pairings); first = end)
+	{
+		const Pairing *one = list_nth(pairings, first);
+		const Pairing *last = one;
+
+		while (end < list_length(pairings) &&
+			   strcmp(((Pairing *) list_nth(pairings, end))->name, one->name) == 0)
+			last = list_nth(pairings, end++);
+		for (int i = first;
+			 strcmp(one->options->target_parts, last->options->target_parts) != 0 && i < end; i++)
+		{
+			const Pairing *own = list_nth(pairings, i);
+			bool like_first = strcmp(own->options->target_parts, one->options->target_parts) == 0;
+
+			errors[own->number] = sharing_error(own, like_first ? last : one);
+		}
+	}
 }
 
 /*
  * Makes the missing tables of the topics that have work, planned or queued.
- * Returns, by the number of each topic, why it cannot be loaded.  Needs
- * JOB_LOCK_PLAN, so that two runs do not make the same table.
+ * Returns, by the number of each topic, why it cannot be loaded.  If there are
+ * too many to make at once, *unmade gets the names of the other topics.
  */
 ErrorData **
-prepare_tables(const Survey *survey)
+tables_prepare(const Survey *survey, List **unmade)
 {
-	ErrorData **errors = palloc0(list_length(survey->topics) * sizeof(ErrorData *));
-	Preparation preparation = {.survey = survey};
+	int ntopics = list_length(survey->topics);
+	ErrorData **errors = palloc0(ntopics * sizeof(ErrorData *));
+	Pairing *pairings = palloc0(ntopics * sizeof(Pairing));
+	bool *has_work = palloc0(ntopics);
+	List *with_placeholders = NIL;
+	int made = 0;
 
 	for (int i = 0; i < survey->count; i++)
-	{
-		const SurveyPartition *partition = &survey->partitions[i];
-		const SurveyTopic *topic = partition->topic;
-		bool has_work = partition->decision.work.count > 0 || partition->omitted;
+		has_work[survey->partitions[i].topic->number] |=
+			survey->partitions[i].decision.work.count > 0 || survey->partitions[i].omitted;
+	if (memchr(has_work, true, ntopics) == NULL)
+		return errors;
 
-		if (topic == preparation.topic || !has_work || topic->options.target == NULL)
+	for (int i = 0; i < ntopics; i++)
+	{
+		const SurveyTopic *topic = list_nth(survey->topics, i);
+
+		if (topic->options.target == NULL || !topic->listed)
 			continue;
-		preparation.topic = topic;
-		errors[topic->number] = attempt(prepare_table, &preparation);
-		if (errors[topic->number] == NULL)
-			errors[topic->number] = topic_target_missing(survey->job, topic);
+		pairings[i] = (Pairing){survey->job, topic->name, &topic->options, .number = i};
+		errors[i] = attempt(find_table, &pairings[i]);
+		if (errors[i] == NULL && topic->options.target_parts != NULL)
+			with_placeholders = lappend(with_placeholders, &pairings[i]);
+	}
+	refuse_shared_names(with_placeholders, errors);
+
+	for (int i = 0; i < ntopics; i++)
+	{
+		if (has_work[i] && errors[i] == NULL)
+			errors[i] = topic_target_missing(survey->job, list_nth(survey->topics, i));
+		if (!has_work[i] || errors[i] != NULL || !pairings[i].missing)
+			continue;
+		if (made == MAX_TABLES_PER_TRANSACTION)
+			*unmade = lappend(*unmade, unconstify(char *, pairings[i].topic));
+		else if ((errors[i] = attempt(make_table, &pairings[i])) == NULL)
+			made++;
 	}
 	return errors;
+}
+
+/* Makes the tables of the last few topics, and returns the others.  The next plan finds what
+ * failed. */
+List *
+tables_make_some(const Job *job, List *topics)
+{
+	int left = Max(0, list_length(topics) - MAX_TABLES_PER_TRANSACTION);
+
+	for (int i = left; i < list_length(topics); i++)
+	{
+		Options options = job_topic_options(job, list_nth(topics, i));
+
+		if (options.target != NULL)
+			(void) attempt(make_table, &(Pairing){job, list_nth(topics, i), &options});
+	}
+	return list_truncate(topics, left);
 }

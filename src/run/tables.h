@@ -7,6 +7,11 @@
 
 #include "plan/survey.h"
 
-extern ErrorData **prepare_tables(const Survey *survey);
+/* A transaction keeps a few locks on each table, and all sessions share room for some thousands. */
+#define MAX_TABLES_PER_TRANSACTION 50
+
+/* Both need JOB_LOCK_PLAN, so that two runs do not make the same table. */
+extern ErrorData **tables_prepare(const Survey *survey, List **unmade);
+extern List *tables_make_some(const Job *job, List *topics);
 
 #endif

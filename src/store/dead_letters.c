@@ -1,23 +1,52 @@
 /*
  * dead_letters.c
  *	  The table of messages that could not be loaded.
+ *
+ * A load must cost no more for the letters that wait, so each question that it
+ * asks has an index, and an ORDER BY that only that index gives.
  */
 #include "postgres.h"
 
+#include "catalog/objectaddress.h"
 #include "funcapi.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "store/dead_letters.h"
 #include "store/query.h"
+#include "util/words.h"
+
+/* Letters are read until their messages take this much. */
+#define PAGE_BYTES (4 * 1024 * 1024)
+
+#define SELECT_LETTERS                                                                             \
+	"SELECT id, topic, partition, kafka_offset, kafka_timestamp, key, value, headers,"             \
+	" failed_at < now(), key_basis, key_digest, superseded_by, newer_columns, doubtful"            \
+	" FROM kafka_source.dead_letters"
+
+/* Large values are still in the TOAST table, and only a pointer is here. */
+struct LetterCursor
+{
+	QueryResult result;
+	int next;
+};
+
+static void
+row_add_digest(Row *row, const DeadLetter *letter)
+{
+	row_add_int8(row, letter->basis);
+	row_add_pointer(row, UUIDOID, letter->has_digest ? &letter->digest : NULL);
+}
 
 void
 dead_letters_add(const char *job, List *letters)
 {
 	static CatalogQuery query = {
-		"INSERT INTO kafka_source.dead_letters"
-		" (job, topic, partition, kafka_offset, kafka_timestamp, key, value, headers, reason)"
-		" SELECT $1, * FROM ROWS FROM (unnest($2), unnest($3))"};
+		"INSERT INTO kafka_source.dead_letters (job, topic, partition, kafka_offset,"
+		" kafka_timestamp, key, value, headers, reason, key_basis, key_digest)"
+		" SELECT $1, * FROM ROWS FROM (unnest($2), unnest($3), unnest($4), unnest($5))"};
 	Row params = job_params(job);
 	ColumnArrays arrays = {0};
 	Oid type = extension_type("message");
@@ -35,9 +64,11 @@ dead_letters_add(const char *job, List *letters)
 
 		message_to_row(&letter->message, CStringGetTextDatum(letter->message.topic),
 					   message_headers(&letter->message), &message);
+		message.nulls[MESSAGE_HEADERS_COLUMN - 1] = letter->message.headers_lost;
 		row_add(&row, type, HeapTupleGetDatum(heap_form_tuple(desc, message.values, message.nulls)),
 				false);
 		row_add_text(&row, letter->reason);
+		row_add_digest(&row, letter);
 		arrays_append(&arrays, &row);
 	}
 	row_add_arrays(&params, &arrays);
@@ -65,49 +96,160 @@ topic_params(const char *job, const char *topic)
 }
 
 bool
-dead_letters_exist(const char *job, const char *topic)
+dead_letters_exist(const char *job)
 {
 	static CatalogQuery query = {
-		"SELECT FROM kafka_source.dead_letters"
-		" WHERE job = $1 AND topic = $2 AND superseded_by IS NULL LIMIT 1"};
-	Row params = topic_params(job, topic);
+		"SELECT FROM kafka_source.dead_letters WHERE job = $1 ORDER BY topic, id LIMIT 1"};
+	Row params = job_params(job);
 
 	return catalog_query(&query, &params).count > 0;
 }
 
-/* Locks the next batch of a topic's letters, in the order in which they failed. */
+bool
+dead_letters_have_other_basis(const char *job, const char *topic, int64 basis)
+{
+	static CatalogQuery query = {
+		"(SELECT FROM kafka_source.dead_letters WHERE job = $1 AND topic = $2 AND key_basis < $3"
+		" ORDER BY key_basis LIMIT 1) UNION ALL"
+		" (SELECT FROM kafka_source.dead_letters WHERE job = $1 AND topic = $2 AND key_basis > $3"
+		" ORDER BY key_basis LIMIT 1)"};
+	Row params = topic_params(job, topic);
+
+	row_add_int8(&params, basis);
+	return catalog_query(&query, &params).count > 0;
+}
+
+static DeadLetter *
+letter_from_row(const Row *row)
+{
+	DeadLetter *letter = palloc(sizeof(DeadLetter));
+
+	*letter = (DeadLetter){
+		.id = DatumGetInt64(row->values[0]),
+		.message = {.topic = row_text(row, 1),
+					.partition = DatumGetInt32(row->values[2]),
+					.offset = DatumGetInt64(row->values[3]),
+					.has_timestamp = !row->nulls[4],
+					.timestamp = row->nulls[4] ? 0 : DatumGetTimestampTz(row->values[4]),
+					.key = row->nulls[5] ? NULL : message_part_copy(row->values[5]),
+					.value = row->nulls[6] ? NULL : message_part_copy(row->values[6]),
+					.headers_lost = row->nulls[7]},
+		.is_old = DatumGetBool(row->values[8]),
+		.basis = DatumGetInt64(row->values[9]),
+		.has_digest = !row->nulls[10],
+		.superseded_by = row->nulls[11] ? NO_OFFSET : DatumGetInt64(row->values[11]),
+		.newer_columns = words_from_array(row->values[12]),
+		.doubtful = DatumGetBool(row->values[13])};
+	if (!letter->message.headers_lost)
+		message_set_headers(&letter->message, row->values[7]);
+	if (letter->has_digest)
+		memcpy(&letter->digest, DatumGetPointer(row->values[10]), sizeof(Digest));
+	return letter;
+}
+
+/* The next few letters, in the current memory context, or NIL at the end. */
+List *
+dead_letters_next(LetterCursor *cursor)
+{
+	Size before = CurrentMemoryContext->mem_allocated;
+	List *letters = NIL;
+
+	while (cursor->next < cursor->result.count &&
+		   CurrentMemoryContext->mem_allocated < before + PAGE_BYTES)
+	{
+		Row row = result_row(&cursor->result, cursor->next++);
+
+		letters = lappend(letters, letter_from_row(&row));
+	}
+	return letters;
+}
+
+static LetterCursor *
+open_cursor(CatalogQuery *query, const Row *params)
+{
+	LetterCursor *cursor = palloc0(sizeof(LetterCursor));
+
+	cursor->result = catalog_query(query, params);
+	return cursor;
+}
+
+/* Locks the next few of a topic's letters, in the order in which they failed. */
 List *
 dead_letters_lock(const char *job, const char *topic, int64 after_id)
 {
-	static CatalogQuery query = {
-		"SELECT id, superseded_by IS NOT NULL, partition, kafka_offset, kafka_timestamp, key, value,"
-		" headers FROM kafka_source.dead_letters WHERE job = $1 AND topic = $2 AND id > $3"
-		" ORDER BY id LIMIT 100 FOR UPDATE"};
+	static CatalogQuery query = {SELECT_LETTERS " WHERE job = $1 AND topic = $2 AND id > $3"
+												" ORDER BY id LIMIT 500 FOR UPDATE"};
 	Row params = topic_params(job, topic);
-	QueryResult result;
-	List *letters = NIL;
 
 	row_add_int8(&params, after_id);
-	result = catalog_query(&query, &params);
-	for (int i = 0; i < result.count; i++)
-	{
-		Row row = result_row(&result, i);
-		DeadLetter *letter = palloc0(sizeof(DeadLetter));
+	return dead_letters_next(open_cursor(&query, &params));
+}
 
-		letter->id = DatumGetInt64(row.values[0]);
-		letter->superseded = DatumGetBool(row.values[1]);
-		letter->message =
-			(Message){.topic = topic,
-					  .partition = DatumGetInt32(row.values[2]),
-					  .offset = DatumGetInt64(row.values[3]),
-					  .has_timestamp = !row.nulls[4],
-					  .timestamp = row.nulls[4] ? 0 : DatumGetTimestampTz(row.values[4]),
-					  .key = row.nulls[5] ? NULL : message_part_copy(row.values[5]),
-					  .value = row.nulls[6] ? NULL : message_part_copy(row.values[6])};
-		message_set_headers(&letter->message, row.values[7]);
-		letters = lappend(letters, letter);
+/* By offset. */
+LetterCursor *
+dead_letters_lock_range(const char *job, const char *topic, int32 partition, OffsetRange offsets)
+{
+	static CatalogQuery query = {SELECT_LETTERS " WHERE job = $1 AND topic = $2 AND partition = $3"
+												" AND kafka_offset >= $4 AND kafka_offset < $5"
+												" ORDER BY kafka_offset FOR UPDATE"};
+	Row params = topic_params(job, topic);
+
+	row_add_int4(&params, partition);
+	row_add_int8(&params, offsets.low);
+	row_add_int8(&params, offsets.high);
+	return open_cursor(&query, &params);
+}
+
+/* Those that are not superseded.  The job's name is part of every digest. */
+LetterCursor *
+dead_letters_lock_digests(const Digest *digests, int count)
+{
+	static CatalogQuery query = {
+		SELECT_LETTERS " WHERE key_digest = ANY ($1) AND superseded_by IS NULL FOR UPDATE"};
+	Datum *elements = palloc(count * sizeof(Datum));
+	Row params = {0};
+
+	for (int i = 0; i < count; i++)
+		elements[i] = PointerGetDatum(&digests[i]);
+	row_add_pointer(
+		&params, UUIDARRAYOID,
+		construct_array(elements, count, UUIDOID, sizeof(Digest), false, TYPALIGN_CHAR));
+	return open_cursor(&query, &params);
+}
+
+/* Stores what run/supersede.c has found out about locked letters. */
+void
+dead_letters_mark(const char *job, List *letters)
+{
+	static CatalogQuery query = {
+		"UPDATE kafka_source.dead_letters d"
+		" SET (key_basis, key_digest, superseded_by, newer_columns, doubtful)"
+		" = (n.basis, n.digest, n.superseded_by, n.columns::text[], n.doubtful)"
+		" FROM unnest($2, $3, $4, $5, $6, $7, $8)"
+		" AS n(topic, id, basis, digest, superseded_by, columns, doubtful)"
+		" WHERE d.job = $1 AND d.topic = ANY ($2) AND d.id = ANY ($3) AND d.id = n.id"};
+	Row params = job_params(job);
+	ColumnArrays arrays = {0};
+	ListCell *cell;
+
+	if (letters == NIL)
+		return;
+	foreach(cell, letters)
+	{
+		const DeadLetter *letter = lfirst(cell);
+		Row row = {0};
+
+		row_add_text(&row, letter->message.topic);
+		row_add_int8(&row, letter->id);
+		row_add_digest(&row, letter);
+		row_add_int8(&row, letter->superseded_by);
+		row_add_text(&row, OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(strlist_to_textarray(
+																  letter->newer_columns))));
+		row_add_bool(&row, letter->doubtful);
+		arrays_append(&arrays, &row);
 	}
-	return letters;
+	row_add_arrays(&params, &arrays);
+	catalog_query(&query, &params);
 }
 
 /* Deletes the letters whose reason is NULL, and stores the reason of the others. */
@@ -123,6 +265,8 @@ dead_letters_resolve(const char *job, const char *topic, List *letters)
 	ColumnArrays arrays = {0};
 	ListCell *cell;
 
+	if (letters == NIL)
+		return;
 	foreach(cell, letters)
 	{
 		DeadLetter *letter = lfirst(cell);
@@ -136,34 +280,18 @@ dead_letters_resolve(const char *job, const char *topic, List *letters)
 	catalog_query(&query, &params);
 }
 
-/*
- * Marks the letters that have the key of a later one of these messages (a list
- * of Message), so that a replay does not put an old value over a newer one.
- */
+/* Version 0.1.0 stored a message again when it was read again after a rewind.  The last stays. */
 void
-dead_letters_supersede(const char *job, const char *topic, List *messages)
+dead_letters_drop_repeats(const char *job, const char *topic)
 {
 	static CatalogQuery query = {
-		"UPDATE kafka_source.dead_letters d SET superseded_by = n.kafka_offset"
-		" FROM unnest($3, $4, $5) AS n(partition, key, kafka_offset)"
-		" WHERE job = $1 AND topic = $2 AND superseded_by IS NULL"
-		" AND (d.partition, d.key) = (n.partition, n.key) AND d.kafka_offset < n.kafka_offset"};
+		"DELETE FROM kafka_source.dead_letters WHERE job = $1 AND topic = $2 AND id = ANY (ARRAY("
+		" SELECT unnest(trim_array(array_agg(id ORDER BY id), 1)) FROM kafka_source.dead_letters"
+		" WHERE job = $1 AND topic = $2 AND (partition, kafka_offset) IN ("
+		"  SELECT partition, kafka_offset FROM kafka_source.dead_letters"
+		"  WHERE job = $1 AND topic = $2 GROUP BY 1, 2 HAVING count(*) > 1)"
+		" GROUP BY partition, kafka_offset, kafka_timestamp, sha256(key), sha256(value)))"};
 	Row params = topic_params(job, topic);
-	ColumnArrays arrays = {0};
-	ListCell *cell;
 
-	if (messages == NIL)
-		return;
-	foreach(cell, messages)
-	{
-		const Message *message = lfirst(cell);
-		Row row = {0};
-
-		row_add_int4(&row, message->partition);
-		row_add_pointer(&row, BYTEAOID, message->key);
-		row_add_int8(&row, message->offset);
-		arrays_append(&arrays, &row);
-	}
-	row_add_arrays(&params, &arrays);
 	catalog_query(&query, &params);
 }

@@ -7,22 +7,41 @@
 
 #include "nodes/pg_list.h"
 
+#include "core/ranges.h"
+#include "util/digest.h"
 #include "util/message.h"
 
 typedef struct DeadLetter
 {
 	int64 id;
-	bool superseded; /* in an upsert topic, a later message with its key has been applied */
 	const char *reason;
 	Message message;
+	bool is_old; /* an earlier transaction stored it */
+
+	/* run/supersede.c explains these. */
+	int64 basis; /* 0 for none */
+	bool has_digest;
+	Digest digest;
+	int64 superseded_by; /* an offset, or NO_OFFSET */
+	List *newer_columns;
+	bool doubtful;
 } DeadLetter;
 
-/* Lists are of DeadLetter, unless they say otherwise. */
+/* Letters that are locked, and whose messages are yet to be read. */
+typedef struct LetterCursor LetterCursor;
+
+/* Lists are of DeadLetter, unless they say otherwise.  Letters are read without their reasons. */
 extern void dead_letters_add(const char *job, List *letters);
 extern List *dead_letters_topics(const char *job);
-extern bool dead_letters_exist(const char *job, const char *topic);
+extern bool dead_letters_exist(const char *job);
+extern bool dead_letters_have_other_basis(const char *job, const char *topic, int64 basis);
 extern List *dead_letters_lock(const char *job, const char *topic, int64 after_id);
+extern LetterCursor *dead_letters_lock_range(const char *job, const char *topic, int32 partition,
+											 OffsetRange offsets);
+extern LetterCursor *dead_letters_lock_digests(const Digest *digests, int count);
+extern List *dead_letters_next(LetterCursor *cursor);
+extern void dead_letters_mark(const char *job, List *letters);
 extern void dead_letters_resolve(const char *job, const char *topic, List *letters);
-extern void dead_letters_supersede(const char *job, const char *topic, List *messages);
+extern void dead_letters_drop_repeats(const char *job, const char *topic);
 
 #endif

@@ -10,6 +10,7 @@
 #include "utils/acl.h"
 
 #include "store/jobs.h"
+#include "store/names.h"
 #include "store/query.h"
 #include "util/attempt.h"
 #include "util/topics.h"
@@ -214,7 +215,7 @@ job_require_destination(const Job *job)
 
 	foreach(cell, job->overrides)
 		options_apply(&options, ((TopicOverride *) lfirst(cell))->options);
-	if (options.target == NULL && options.handler == NULL)
+	if (options.target == NULL && options.transform == NULL && options.handler == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job \"%s\" has no target and no handler", job->name),
 				errhint("Name a table with kafka_source.alter_job(%s, target => ...).",
@@ -243,6 +244,11 @@ job_topic_options(const Job *job, const char *topic)
 							  : topic_matches(topic, override->entry))
 			options_apply(&options, override->options);
 	}
+	if (options.target != NULL && table_has_placeholder(options.target))
+		options.target = table_fill_groups(
+			options.target, topic,
+			table_last_group(options.target) > 0 ? topic_groups(job->selected, topic) : NIL,
+			&options.target_parts);
 	return options;
 }
 

@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_collation.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_func.h"
@@ -17,6 +18,8 @@
 #include "util/compat.h"
 #include "util/rows.h"
 #include "util/words.h"
+
+#define TOPIC_PLACEHOLDER "{topic}"
 
 static List *
 split_name(const char *name, const char *what)
@@ -41,6 +44,28 @@ qualified(Oid schema, const char *name)
 	return quote_qualified_identifier(get_namespace_name(schema), name);
 }
 
+/* The N of a name that starts with {N}, or 0. */
+static int
+group_at(const char *name)
+{
+	return name[0] == '{' && name[1] >= '1' && name[1] <= '9' && name[2] == '}' ? name[1] - '0' : 0;
+}
+
+/* A misspelt placeholder would otherwise become part of a table's name. */
+static void
+check_placeholders(const char *name)
+{
+	for (const char *c = strchr(name, '{'); c != NULL; c = strchr(c + 1, '{'))
+	{
+		if (group_at(c) == 0 && strncmp(c, TOPIC_PLACEHOLDER, strlen(TOPIC_PLACEHOLDER)) != 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+					errmsg("unknown placeholder \"%.*s\" in table name \"%s\"",
+						   (int) strcspn(c, "}") + 1, c, name),
+					errhint("{topic} stands for the topic, and {1} to {9} for the groups in "
+							"parentheses of the pattern that selects it."));
+	}
+}
+
 /* A table that does not exist is taken to be where CREATE TABLE would put it. */
 char *
 qualify_table(const char *name)
@@ -48,46 +73,90 @@ qualify_table(const char *name)
 	RangeVar *table = makeRangeVarFromNameList(split_name(name, "table"));
 	Oid relid = table_lookup(table);
 
+	if (!OidIsValid(relid))
+		check_placeholders(table->relname);
 	return qualified(OidIsValid(relid) ? get_rel_namespace(relid)
 									   : RangeVarGetCreationNamespace(table),
 					 table->relname);
 }
 
-/*
- * In place of {topic} goes the topic in lower case, with an underscore for
- * each dot and hyphen, so that the name needs no quotes.
- */
-static char
-name_character(char c)
+/* The highest N of any {N} in the name, or 0. */
+int
+table_last_group(const char *stored)
 {
-	return (char) (c == '.' || c == '-' ? '_' : pg_ascii_tolower((unsigned char) c));
+	int last = 0;
+
+	for (const char *c = strchr(stored, '{'); c != NULL; c = strchr(c + 1, '{'))
+		last = Max(last, group_at(c));
+	return last;
 }
 
 bool
-same_table_name(const char *topic_a, const char *topic_b)
+table_has_placeholder(const char *stored)
 {
-	for (; *topic_a != '\0' && name_character(*topic_a) == name_character(*topic_b); topic_a++)
-		topic_b++;
-	return *topic_a == '\0' && *topic_b == '\0';
+	return strstr(stored, TOPIC_PLACEHOLDER) != NULL || table_last_group(stored) > 0;
 }
 
-/* Without a topic, {topic} stays as it is. */
+/* In lower case, with an underscore for each dot and hyphen, so that the name needs no quotes. */
+static char *
+spelt_for_table(const char *part)
+{
+	char *spelt = pstrdup(part);
+
+	for (char *c = spelt; *c != '\0'; c++)
+		*c = (char) (*c == '.' || *c == '-' ? '_' : pg_ascii_tolower((unsigned char) *c));
+	return spelt;
+}
+
+/*
+ * Replaces each {N} for which there is a group, in a name that has placeholders.
+ * *parts gets what all its placeholders stand for, before that is respelt.
+ */
+char *
+table_fill_groups(const char *stored, const char *topic, List *groups, const char **parts)
+{
+	List *used = NIL;
+	StringInfoData filled;
+
+	initStringInfo(&filled);
+	for (const char *c = stored; *c != '\0'; c++)
+	{
+		if (group_at(c) == 0 || group_at(c) > list_length(groups))
+		{
+			appendStringInfoChar(&filled, *c);
+			continue;
+		}
+		used = lappend(used, list_nth(groups, group_at(c) - 1));
+		appendStringInfoString(&filled, spelt_for_table(llast(used)));
+		c += strlen("N}");
+	}
+	*parts = strstr(stored, TOPIC_PLACEHOLDER) != NULL ? topic : joined(used);
+	return filled.data;
+}
+
+/* Takes a topic's target, whose groups are filled in.  Without a topic, placeholders stay. */
 RangeVar *
 table_for_topic(const char *stored, const char *topic)
 {
-	RangeVar *table = makeRangeVarFromNameList(parse_qualified_name(stored));
-	char *part;
+	RangeVar *table;
+	List *names;
 	char *place;
 
+	/* Unlike the parser of identifiers, this one does not cut a long name short. */
+	if (!SplitGUCList(pstrdup(stored), '.', &names) || list_length(names) != 2)
+		elog(ERROR, "stored table name %s is invalid", stored);
+	table = makeRangeVar(linitial(names), lsecond(names), -1);
 	if (topic == NULL)
 		return table;
-	part = pstrdup(topic);
-	for (place = part; *place != '\0'; place++)
-		*place = name_character(*place);
-	while ((place = strstr(table->relname, TOPIC_PLACEHOLDER)) != NULL)
-		table->relname = psprintf("%.*s%s%s", (int) (place - table->relname), table->relname, part,
-								  place + strlen(TOPIC_PLACEHOLDER));
 
+	while ((place = strstr(table->relname, TOPIC_PLACEHOLDER)) != NULL)
+		table->relname = psprintf("%.*s%s%s", (int) (place - table->relname), table->relname,
+								  spelt_for_table(topic), place + strlen(TOPIC_PLACEHOLDER));
+	if (table_last_group(table->relname) > 0 || *table->relname == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("target %s gives topic \"%s\" no table name", stored, topic),
+				errdetail("The pattern that selects the topic lacks that group, or it is empty."),
+				errhint("Put the part that names the table in parentheses, as in 'erp\\.(.*)'."));
 	if (strlen(table->relname) >= NAMEDATALEN)
 		ereport(
 			ERROR, errcode(ERRCODE_NAME_TOO_LONG),
@@ -110,6 +179,65 @@ table_name(const RangeVar *table)
 	return quote_qualified_identifier(table->schemaname, table->relname);
 }
 
+/* Of a function that has one argument. */
+Oid
+function_argument_type(Oid function)
+{
+	Oid *types;
+	int count;
+
+	get_func_signature(function, &types, &count);
+	return types[0];
+}
+
+/* NULL if it returns no rows.  RETURNS TABLE of one column does, though its type is no row type. */
+TupleDesc
+function_result_columns(Oid function)
+{
+	TupleDesc desc;
+	Oid type;
+	TypeFuncClass class = get_func_result_type(function, &type, &desc);
+
+	if (class == TYPEFUNC_COMPOSITE || class == TYPEFUNC_COMPOSITE_DOMAIN)
+		return desc;
+	if (class != TYPEFUNC_SCALAR || get_func_result_name(function) == NULL)
+		return NULL;
+	desc = CreateTemplateTupleDesc(1);
+	TupleDescInitEntry(desc, 1, get_func_result_name(function), type, -1, 0);
+	return desc;
+}
+
+/* The one function of this name that takes a row. */
+static Oid
+find_transform(const char *name)
+{
+	List *found = NIL;
+	Oid function;
+
+	for (FuncCandidateList candidate =
+			 FuncnameGetCandidates(split_name(name, "function"), 1, NIL, false, false, false, true);
+		 candidate != NULL; candidate = candidate->next)
+	{
+		if (get_typtype(candidate->args[0]) == TYPTYPE_COMPOSITE)
+			found = lappend_oid(found, candidate->oid);
+	}
+	if (list_length(found) != 1)
+		ereport(
+			ERROR, errcode(found == NIL ? ERRCODE_UNDEFINED_FUNCTION : ERRCODE_AMBIGUOUS_FUNCTION),
+			found == NIL ? errmsg("there is no function %s that takes a row", name)
+						 : errmsg("there are several functions %s that take a row", name),
+			errhint("A transform has one argument, of a composite type, and a name of its own."));
+
+	function = linitial_oid(found);
+	if (get_func_prokind(function) != PROKIND_FUNCTION ||
+		(get_func_rettype(function) != VOIDOID && function_result_columns(function) == NULL))
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("function %s has the wrong kind of result", format_procedure(function)),
+			errhint("A transform is a function that returns rows with named columns, or void."));
+	return function;
+}
+
 static Oid
 find_function(const char *name, FunctionRole role, bool missing_ok)
 {
@@ -122,8 +250,11 @@ find_function(const char *name, FunctionRole role, bool missing_ok)
 	Oid argument = role == QUALIFIER_FUNCTION	? TEXTOID
 				   : role == ESTIMATOR_FUNCTION ? unit
 												: get_array_type(unit);
-	Oid function = LookupFuncName(split_name(name, "function"), 1, &argument, true);
+	Oid function;
 
+	if (role == TRANSFORM_FUNCTION)
+		return find_transform(name);
+	function = LookupFuncName(split_name(name, "function"), 1, &argument, true);
 	if (!OidIsValid(function) && missing_ok)
 		return InvalidOid;
 	if (!OidIsValid(function))

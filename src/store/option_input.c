@@ -84,9 +84,9 @@ interval_input(const OptionSpec *spec, char *word)
 	return string_value(word);
 }
 
-/* One entry may stand without an array around it. */
+/* A list of topics or of columns.  One entry may stand without an array around it. */
 static JsonbValue
-topics_input(const OptionSpec *spec, JsonbValue *value)
+list_input(const OptionSpec *spec, JsonbValue *value)
 {
 	List *entries = members_of(&JsonbValueToJsonb(value)->root);
 	ListCell *cell;
@@ -99,8 +99,11 @@ topics_input(const OptionSpec *spec, JsonbValue *value)
 
 		if (entry->value.type != jbvString)
 			option_refuse(spec, value_text(value), NULL);
-		entry->value = string_value(checked_topic_entry(value_text(&entry->value)));
+		entry->value = string_value((spec->type == OPTION_TOPICS ? checked_topic_entry : trimmed)(
+			value_text(&entry->value)));
 	}
+	if (spec->type == OPTION_COLUMN_LIST && entries == NIL)
+		option_refuse(spec, value_text(value), "It needs at least one column.");
 	return nested_value(container_of(entries, false));
 }
 
@@ -134,7 +137,7 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 	bool wants_object = spec->type == OPTION_OBJECT || spec->type == OPTION_PATHS;
 	JsonbValue boolean = {.type = jbvBool};
 
-	if (spec->type != OPTION_TOPICS &&
+	if (spec->type != OPTION_TOPICS && spec->type != OPTION_COLUMN_LIST &&
 		(wants_object ? !value_is_object(value) : value->type == jbvBinary || *word == '\0'))
 		option_refuse(spec, word, NULL);
 
@@ -159,8 +162,11 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 			return time_input(spec, word);
 		case OPTION_INTERVAL:
 			return interval_input(spec, word);
+		case OPTION_COLUMN:
+			return string_value(word);
 		case OPTION_TOPICS:
-			return topics_input(spec, value);
+		case OPTION_COLUMN_LIST:
+			return list_input(spec, value);
 		case OPTION_PATHS:
 			return column_options_input(value);
 		case OPTION_PATH:
@@ -173,6 +179,8 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 			return string_value(qualify_function(word, QUALIFIER_FUNCTION, false));
 		case OPTION_HANDLER:
 			return string_value(qualify_function(word, HANDLER_FUNCTION, false));
+		case OPTION_TRANSFORM:
+			return string_value(qualify_function(word, TRANSFORM_FUNCTION, false));
 		case OPTION_ESTIMATOR:
 			return estimator_input(spec, word);
 		case OPTION_OBJECT:
@@ -259,6 +267,10 @@ checked_object(List *options)
 			errmsg("options \"target\" and \"handler\" cannot both be set"),
 			errhint(
 				"Unset one, as with options => '{\"target\": null}', or set them for different topics."));
+	if (find_member(options, "transform") != NULL && find_member(options, "handler") != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("options \"transform\" and \"handler\" cannot both be set"),
+				errhint("A handler reads the messages itself. Unset one of the two."));
 	return container_of(options, true);
 }
 

@@ -53,9 +53,9 @@ const OptionSpec option_specs[] = {
 	 "Both level the groups; by_topic also keeps each topic in few of them.",
 	 CHOICES("balanced", "by_topic")},
 	{"split", OPTION_BOOLEAN, JOB_ONLY, AT(split), "false",
-	 "Lets the packer cut a partition's unit into slices, except in upsert topics."},
+	 "Lets the packer cut a partition's unit into slices, where write_mode is append."},
 	{"target", OPTION_TABLE, PER_TOPIC, AT(target), NULL,
-	 "The table that run loads; {topic} in its name stands for the topic."},
+	 "The table that run loads; {topic} stands for the topic, and {1} to {9} for its pattern's groups."},
 	{"target_like", OPTION_TABLE, JOB_ONLY, AT(target_like), NULL,
 	 "A target that does not exist is made like this table."},
 	{"handler", OPTION_HANDLER, PER_TOPIC, AT(handler), NULL,
@@ -63,8 +63,8 @@ const OptionSpec option_specs[] = {
 	{"columns", OPTION_PATHS, PER_TOPIC, AT(columns), NULL,
 	 "Where a column is found, if not under its own name, and what its value stands for."},
 	{"write_mode", OPTION_CHOICE, PER_TOPIC, AT(write_mode), "append",
-	 "Whether a message adds a row, or replaces the one with its primary key.",
-	 CHOICES("append", "upsert")},
+	 "Whether a message adds a row, or replaces, updates or yields to the one with its key.",
+	 CHOICES("append", "upsert", "merge", "insert_new")},
 	{"on_bad_message", OPTION_CHOICE, PER_TOPIC, AT(on_bad_message), "error",
 	 "Whether a message that cannot be loaded stops its partition or is set aside.",
 	 CHOICES("error", "dead_letter")},
@@ -83,6 +83,12 @@ const OptionSpec option_specs[] = {
 	 "The zone of times that name none, in place of the session's."},
 	{"empty_is_null", OPTION_BOOLEAN, PER_TOPIC, AT(empty_is_null), "false",
 	 "Makes an empty string null in every column that is not text."},
+	{"key_columns", OPTION_COLUMN_LIST, PER_TOPIC, AT(key_columns), NULL,
+	 "The columns of the unique index that finds a message's row, if not the primary key."},
+	{"version_column", OPTION_COLUMN, PER_TOPIC, AT(version_column), NULL,
+	 "A row is changed only by a message whose value in this column is not lower."},
+	{"transform", OPTION_TRANSFORM, PER_TOPIC, AT(transform), NULL,
+	 "Takes each message as a row, and returns the rows for the target."},
 	{NULL},
 };
 
@@ -126,6 +132,9 @@ option_type_name(const OptionSpec *spec)
 		[OPTION_PATHS] = "object of paths",
 		[OPTION_PATH] = "path",
 		[OPTION_TIME_ZONE] = "time zone",
+		[OPTION_COLUMN] = "column",
+		[OPTION_COLUMN_LIST] = "array of columns",
+		[OPTION_TRANSFORM] = "function (composite type)",
 		[OPTION_TABLE] = "table",
 		[OPTION_QUALIFIER] = "function (text) returning boolean",
 		[OPTION_HANDLER] = "function (work_unit[])",
@@ -209,6 +218,9 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 		case OPTION_TOPICS:
 			*(TopicSet *) place = topic_set(stored_entries(value));
 			break;
+		case OPTION_COLUMN_LIST:
+			*(List **) place = stored_entries(value);
+			break;
 		case OPTION_OBJECT:
 		case OPTION_PATHS:
 			if (!value_is_object(value))
@@ -222,10 +234,10 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 			break;
 	}
 
-	/* A topic's handler stands in for the job's target, and the other way round. */
+	/* A topic's handler stands in for the job's target and transform, and the other way round. */
 	if (spec->place == AT(handler))
-		options->target = NULL;
-	else if (spec->place == AT(target))
+		options->target = options->transform = NULL;
+	else if (spec->place == AT(target) || spec->place == AT(transform))
 		options->handler = NULL;
 }
 

@@ -29,7 +29,9 @@ typedef enum Estimator
 typedef enum WriteMode
 {
 	WRITE_APPEND,
-	WRITE_UPSERT
+	WRITE_UPSERT,
+	WRITE_MERGE,
+	WRITE_INSERT_NEW
 } WriteMode;
 
 typedef enum BadMessagePolicy
@@ -53,6 +55,7 @@ typedef struct Options
 	Packer packer;
 	bool split;
 	const char *target;
+	const char *target_parts; /* what its placeholders stand for in a topic's options, or NULL */
 	const char *target_like;
 	const char *handler;
 	Jsonb *columns;
@@ -65,6 +68,9 @@ typedef struct Options
 	const char *rows;
 	const char *time_zone;
 	bool empty_is_null;
+	List *key_columns;
+	const char *version_column;
+	const char *transform;
 } Options;
 
 typedef enum OptionType
@@ -81,9 +87,12 @@ typedef enum OptionType
 	OPTION_PATHS,
 	OPTION_PATH,
 	OPTION_TIME_ZONE,
+	OPTION_COLUMN,
+	OPTION_COLUMN_LIST,
 	OPTION_TABLE,
 	OPTION_QUALIFIER,
 	OPTION_HANDLER,
+	OPTION_TRANSFORM,
 	OPTION_ESTIMATOR
 } OptionType;
 

@@ -52,8 +52,9 @@ void
 runs_update(const char *job, int64 id, const RunTotals *totals, const char *error, bool finished)
 {
 	static CatalogQuery query = {
-		"UPDATE kafka_source.runs SET (offsets, messages, bytes, dead_letters, tombstones, error)"
-		" = ($3, $4, $5, $6, $7, $8), finished_at = CASE WHEN $9 THEN clock_timestamp() END"
+		"UPDATE kafka_source.runs SET (offsets, messages, bytes, dead_letters, tombstones, error,"
+		" passed_over, missed_deletes) = ($3, $4, $5, $6, $7, $8, $10, $11),"
+		" finished_at = CASE WHEN $9 THEN clock_timestamp() END"
 		" WHERE job = $1 AND run_id = $2"};
 	Row params = job_params(job);
 
@@ -65,5 +66,7 @@ runs_update(const char *job, int64 id, const RunTotals *totals, const char *erro
 	row_add_int8(&params, totals->tombstones);
 	row_add_text(&params, error);
 	row_add_bool(&params, finished);
+	row_add_int8(&params, totals->passed_over);
+	row_add_int8(&params, totals->missed_deletes);
 	catalog_query(&query, &params);
 }

@@ -14,6 +14,8 @@ typedef struct RunTotals
 	int64 bytes;
 	int64 dead_letters;
 	int64 tombstones;
+	int64 passed_over;
+	int64 missed_deletes;
 } RunTotals;
 
 extern void history_prune_ledger(const Job *job);

@@ -5,9 +5,12 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "mb/pg_wchar.h"
 #include "utils/resowner.h"
 
 #include "util/attempt.h"
+
+#define MAX_TEXT_BYTES 1000
 
 /*
  * Calls the body in a subtransaction and in the caller's memory context.
@@ -44,16 +47,31 @@ attempt(void (*body)(void *arg), void *arg)
 	return error;
 }
 
+/* An error may quote a value of any size.  Its cause is at one end or the other, so both stay. */
+static char *
+abridged(const char *text)
+{
+	int length = (int) strlen(text);
+	int tail;
+
+	if (length <= MAX_TEXT_BYTES)
+		return pstrdup(text);
+	tail = pg_mbcliplen(text, length, length - MAX_TEXT_BYTES / 4);
+	return psprintf("%.*s ... %s", pg_mbcliplen(text, length, MAX_TEXT_BYTES / 2), text,
+					text + tail);
+}
+
 /* An error's message and detail on one line, for a column that stores it. */
 char *
 error_text(const ErrorData *error)
 {
 	if (error->detail == NULL)
-		return pstrdup(error->message);
-	return psprintf("%s: %s", error->message, error->detail);
+		return abridged(error->message);
+	return psprintf("%s: %s", abridged(error->message), abridged(error->detail));
 }
 
-/* An error to raise later, with ThrowErrorData.  The texts are copied; only the first is needed. */
+/* An error to raise later, with ThrowErrorData.  The texts are abridged; only the first is needed.
+ */
 ErrorData *
 error_make(int sqlstate, const char *message, const char *detail, const char *hint)
 {
@@ -61,9 +79,9 @@ error_make(int sqlstate, const char *message, const char *detail, const char *hi
 
 	error->elevel = ERROR;
 	error->sqlerrcode = sqlstate;
-	error->message = pstrdup(message);
-	error->detail = detail != NULL ? pstrdup(detail) : NULL;
-	error->hint = hint != NULL ? pstrdup(hint) : NULL;
+	error->message = abridged(message);
+	error->detail = detail != NULL ? abridged(detail) : NULL;
+	error->hint = hint != NULL ? abridged(hint) : NULL;
 	error->filename = __FILE__;
 	error->funcname = __func__;
 	return error;

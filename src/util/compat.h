@@ -35,16 +35,19 @@
 #define server_aclcheck(oid, role, mode) object_aclcheck(ForeignServerRelationId, oid, role, mode)
 #define function_aclcheck(oid, role, mode) object_aclcheck(ProcedureRelationId, oid, role, mode)
 #define parse_qualified_name(text) stringToQualifiedNameList(text, NULL)
-#define insert_index_tuples(info, slot, estate)                                                    \
-	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
+#define insert_index_tuples(info, slot, estate, only_summaries)                                    \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, only_summaries)
 #define raise_json_error(error, lex) json_errsave_error(error, lex, NULL)
 #else
 #define server_aclcheck(oid, role, mode) pg_foreign_server_aclcheck(oid, role, mode)
 #define function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
 #define parse_qualified_name(text) stringToQualifiedNameList(text)
-#define insert_index_tuples(info, slot, estate)                                                    \
+#define insert_index_tuples(info, slot, estate, only_summaries)                                    \
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
 #define raise_json_error(error, lex) json_ereport_error(error, lex)
+#define TU_UpdateIndexes bool
+#define TU_None false
+#define TU_All true
 #define check_can_set_role(member, role) check_is_member_of_role(member, role)
 #endif
 
@@ -55,6 +58,14 @@
 #define new_json_lexer(text, length, unescape)                                                     \
 	makeJsonLexContextCstringLen(unconstify(char *, text), length, GetDatabaseEncoding(), unescape)
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define begin_index_scan(rel, index, snapshot, nkeys)                                              \
+	index_beginscan(rel, index, snapshot, NULL, nkeys, 0)
+#else
+#define begin_index_scan(rel, index, snapshot, nkeys)                                              \
+	index_beginscan(rel, index, snapshot, nkeys, 0)
 #endif
 
 /* Makes a relation the only entry of an executor's range table, as the target of an INSERT. */

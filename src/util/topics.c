@@ -49,7 +49,8 @@ anchored(const char *pattern)
 	return psprintf("%.*s^(?:%s)$", prefix, pattern, pattern + prefix);
 }
 
-static void
+/* Returns the number of its groups. */
+static int
 check_compiles(const char *entry, const char *pattern)
 {
 	pg_wchar *wide = palloc((strlen(pattern) + 1) * sizeof(pg_wchar));
@@ -60,8 +61,10 @@ check_compiles(const char *entry, const char *pattern)
 
 	if (result == REG_OKAY)
 	{
+		int groups = (int) regex.re_nsub;
+
 		pg_regfree(&regex);
-		return;
+		return groups;
 	}
 	pg_regerror(result, &regex, cause, sizeof(cause));
 	ereport(
@@ -113,6 +116,42 @@ topic_matches(const char *name, const char *entry)
 	pfree(pattern);
 	pfree(regex);
 	return matches;
+}
+
+/* Of the groups in parentheses. */
+int
+topic_count_groups(const char *entry)
+{
+	return looks_like_name(entry) ? 0 : check_compiles(entry, anchored(entry));
+}
+
+/* What each group matches of a topic, in the first pattern that selects it. */
+List *
+topic_groups(TopicSet set, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, set.patterns)
+	{
+		int count;
+		regmatch_t *matches;
+		List *groups = NIL;
+
+		if (!topic_matches(name, lfirst(cell)))
+			continue;
+		count = topic_count_groups(lfirst(cell));
+		matches = palloc((count + 1) * sizeof(regmatch_t));
+		RE_compile_and_execute(cstring_to_text(anchored(lfirst(cell))), unconstify(char *, name),
+							   (int) strlen(name), REG_ADVANCED, C_COLLATION_OID, count + 1,
+							   matches);
+
+		/* A name is ASCII, so its characters are its bytes. */
+		for (int i = 1; i <= count; i++)
+			groups = lappend(groups, pnstrdup(name + Max(matches[i].rm_so, 0),
+											  matches[i].rm_eo - matches[i].rm_so));
+		return groups;
+	}
+	return NIL;
 }
 
 TopicSet

@@ -24,6 +24,8 @@ extern char *checked_topic_entry(const char *entry);
 extern bool topic_matches(const char *name, const char *entry);
 extern TopicSet topic_set(List *entries);
 extern bool topic_set_contains(TopicSet set, const char *name);
+extern int topic_count_groups(const char *entry);
+extern List *topic_groups(TopicSet set, const char *name);
 extern List *topic_names_only(List *entries);
 
 #endif

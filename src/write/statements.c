@@ -1,164 +1,330 @@
 /*
  * statements.c
- *	  Writes to any table with INSERT and DELETE, a batch to a statement.
+ *	  Writes rows to any table or view, with SQL.
  *
- * The statements read the batch as a named tuplestore, so triggers, rules,
- * partitions, privileges and row security are all PostgreSQL's own.
+ * Triggers, rules, partitions, privileges and row security are then all
+ * PostgreSQL's own.  This is what each write mode means:
+ *
+ *	append		INSERT
+ *	insert_new	INSERT ... ON CONFLICT DO NOTHING
+ *	upsert		INSERT ... ON CONFLICT DO UPDATE
+ *	merge		UPDATE if a row has the key, and INSERT if none has
+ *
+ * Appended rows go many to a statement.  All others get a prepared statement
+ * each, in which column N is the parameter $N.  Plans last for one try of a
+ * batch only, so that none that suited an empty table is kept as it grows.
  */
 #include "postgres.h"
 
-#include "executor/spi.h"
-#include "miscadmin.h"
-#include "utils/tuplestore.h"
+#include "access/htup_details.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 
 #include "util/words.h"
+#include "write/batch_query.h"
 #include "write/statements.h"
 
-#define BATCH "kafka_source_batch"
+#define NEW_ROWS "kafka_source_rows"
 
-/* In the batch, the target's columns are c1, c2 and so on, followed by "place" and "gone". */
-typedef struct StatementWriter
+typedef enum Verb
 {
-	Writer writer;
-	int ncolumns;
-	bool upsert;
-	char *insert;
-	char *delete;
-} StatementWriter;
+	VERB_INSERT,
+	VERB_INSERT_BY_KEY, /* with the write mode's ON CONFLICT */
+	VERB_UPDATE,
+	VERB_DELETE,
+	VERB_FIND
+} Verb;
 
-static void
-statement_stage(Writer *writer, TupleTableSlot *slot, int place, Operation operation)
+typedef struct Statement
 {
-	StatementWriter *self = (StatementWriter *) writer;
+	Verb verb;
+	bool doubtful;
+	bool *given; /* or NULL, as in a row */
+	SPIPlanPtr plan;
+} Statement;
 
-	slot->tts_values[self->ncolumns] = Int32GetDatum(place);
-	slot->tts_values[self->ncolumns + 1] =
-		BoolGetDatum(self->upsert && operation == OPERATION_DELETE);
-	slot->tts_isnull[self->ncolumns] = slot->tts_isnull[self->ncolumns + 1] = false;
-	ExecStoreVirtualTuple(slot);
-	ExecMaterializeSlot(slot);
-}
-
-static void
-execute(const char *sql)
+struct Statements
 {
-	if (SPI_execute(sql, false, 0) < 0)
-		elog(ERROR, "could not execute \"%s\"", sql);
-}
+	Target *target;
+	MemoryContext context;
+	List *prepared; /* of Statement */
+	BatchQuery *append;
+	Oid *types; /* this and the next two are the parameters */
+	Datum *values;
+	char *nulls;
+};
 
-static void
-statement_write(Writer *writer, TupleTableSlot **slots, int count, bool may_fail)
+Statements *
+statements_begin(Target *target)
 {
-	StatementWriter *self = (StatementWriter *) writer;
-	Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
-	EphemeralNamedRelationData batch = {.md = {.name = BATCH,
-											   .tupdesc = writer->desc,
-											   .enrtype = ENR_NAMED_TUPLESTORE,
-											   .enrtuples = count},
-										.reldata = rows};
-	int tombstones = 0;
-	bool isnull;
+	Statements *statements = palloc0(sizeof(Statements));
 
-	for (int i = 0; i < count; i++)
-	{
-		tuplestore_puttupleslot(rows, slots[i]);
-		if (self->upsert)
-			tombstones += DatumGetBool(slot_getattr(slots[i], self->ncolumns + 2, &isnull));
-	}
-
-	SPI_connect();
-	SPI_register_relation(&batch);
-	if (tombstones > 0)
-		execute(self->delete);
-	if (tombstones < count)
-		execute(self->insert);
-	SPI_finish();
-	tuplestore_end(rows);
-}
-
-static TupleDesc
-batch_descriptor(const Target *target)
-{
-	TupleDesc desc = CreateTemplateTupleDesc(target->ncolumns + 2);
-	AttrNumber number = 1;
-
-	for (; number <= target->ncolumns; number++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(target->rel), number - 1);
-
-		TupleDescInitEntry(desc, number, psprintf("c%d", number),
-						   attribute->attisdropped ? INT4OID : attribute->atttypid,
-						   attribute->atttypmod, 0);
-		TupleDescInitEntryCollation(desc, number, attribute->attcollation);
-	}
-	TupleDescInitEntry(desc, number++, "place", INT4OID, -1, 0);
-	TupleDescInitEntry(desc, number, "gone", BOOLOID, -1, 0);
-	return desc;
-}
-
-/* Of each key in a batch only the last message counts, so the two statements never meet. */
-static void
-add_upsert(StatementWriter *self, const Target *target, const char *insert)
-{
-	List *key = NIL;
-	List *batch_key = NIL;
-	List *updates = NIL;
-	StringInfoData same_key;
-	char *latest;
-
-	initStringInfo(&same_key);
+	statements->target = target;
+	statements->context = CurrentMemoryContext;
+	statements->types = palloc(target->ncolumns * sizeof(Oid));
+	statements->values = palloc(target->ncolumns * sizeof(Datum));
+	statements->nulls = palloc(target->ncolumns);
 	for (int i = 0; i < target->ncolumns; i++)
-	{
-		const Column *column = &target->columns[i];
-		char *name;
-
-		if (column->name == NULL || column->generated)
-			continue;
-		name = pstrdup(quote_identifier(column->name));
-		if (column->in_row_key)
-		{
-			key = lappend(key, name);
-			batch_key = lappend(batch_key, psprintf("c%d", i + 1));
-			appendStringInfo(&same_key, " AND t.%s = b.c%d", name, i + 1);
-		}
-		else if (!target->defaults[i].is_serial && !target->defaults[i].forbidden)
-			updates = lappend(updates, psprintf("%s = excluded.%s", name, name));
-	}
-
-	latest = psprintf("(SELECT DISTINCT ON (%s) * FROM " BATCH " ORDER BY %s, place DESC) AS b",
-					  joined(batch_key), joined(batch_key));
-	self->delete = psprintf("DELETE FROM %s AS t USING %s WHERE b.gone%s", target->name, latest,
-							same_key.data);
-	self->insert =
-		psprintf("%s FROM %s WHERE NOT gone ON CONFLICT (%s) DO %s%s", insert, latest, joined(key),
-				 updates != NIL ? "UPDATE SET " : "NOTHING", joined(updates));
+		statements->types[i] = target->columns[i].name != NULL ? target->columns[i].type : INT4OID;
+	return statements;
 }
 
-Writer *
-statement_writer(const Target *target)
+static char *
+column_name(const Target *target, int column)
 {
-	StatementWriter *self = palloc0(sizeof(StatementWriter));
-	List *columns = NIL;
+	return pstrdup(quote_identifier(target->columns[column].name));
+}
+
+static bool
+is_given(const Target *target, const bool *given, int column)
+{
+	return target_is_writable(target, column) && (given == NULL || given[column]);
+}
+
+/* INSERT, up to the values: parameters, or else the columns of NEW_ROWS. */
+static char *
+insert_sql(const Target *target, const bool *given, bool many)
+{
+	List *names = NIL;
 	List *values = NIL;
-	char *insert;
 
-	self->writer = (Writer){batch_descriptor(target), statement_stage, statement_write, NULL};
-	self->ncolumns = target->ncolumns;
-	self->upsert = target->upsert;
 	for (int i = 0; i < target->ncolumns; i++)
 	{
-		if (target->columns[i].name == NULL || target->columns[i].generated ||
-			target->defaults[i].forbidden)
+		if (!is_given(target, given, i))
 			continue;
-		columns = lappend(columns, pstrdup(quote_identifier(target->columns[i].name)));
-		values = lappend(values, psprintf("c%d", i + 1));
+		names = lappend(names, column_name(target, i));
+		values = lappend(values, many ? llast(names) : psprintf("$%d", i + 1));
+	}
+	return psprintf("INSERT INTO %s AS t %s SELECT %s%s", target->name,
+					names != NIL ? psprintf("(%s)", joined(names)) : "", joined(values),
+					many ? " FROM " NEW_ROWS : "");
+}
+
+/* The SET list of an update, from the row that is proposed or from the parameters. */
+static char *
+assignments(const Target *target, const bool *given, bool from_excluded)
+{
+	List *list = NIL;
+
+	for (int i = 0; i < target->ncolumns; i++)
+	{
+		if (target->mode == WRITE_MERGE
+				? !is_given(target, given, i) || target->columns[i].in_row_key
+				: target->attributes[i].kept)
+			continue;
+		list = lappend(list, from_excluded ? psprintf("%s = excluded.%s", column_name(target, i),
+													  column_name(target, i))
+										   : psprintf("%s = $%d", column_name(target, i), i + 1));
+	}
+	return joined(list);
+}
+
+/* Compares a stored column with its parameter, by an operator that may be in any schema. */
+static char *
+comparison(const Target *target, int column, Oid operator, Oid collation)
+{
+	Oid type = target->columns[column].type;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	generate_operator_clause(&sql, psprintf("t.%s", column_name(target, column)), type, operator,
+							 psprintf("$%d", column + 1), type);
+	if (OidIsValid(collation))
+		appendStringInfo(&sql, " COLLATE %s", generate_collation_name(collation));
+	return sql.data;
+}
+
+static char *
+same_key(const Target *target)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (const KeyPart *part = target->key->parts; part < target->key->parts + target->key->count;
+		 part++)
+		appendStringInfo(&sql, "%s%s", sql.len > 0 ? " AND " : "",
+						 comparison(target, part->column, part->equal, part->collation));
+	return sql.data;
+}
+
+/*
+ * The condition under which the stored version gives way.  An equal one does,
+ * unless the row is replayed and a later message may have written it.
+ */
+static const char *
+version_yields(const Target *target, const Statement *statement)
+{
+	Oid greater = get_commutator(target->version_less);
+
+	if (target->version < 0 || (statement->verb == VERB_DELETE && !target->deletes_have_version))
+		return "true";
+	return psprintf("(%s) IS NOT %s",
+					comparison(target, target->version,
+							   statement->doubtful ? target->version_less : greater,
+							   TupleDescAttr(target->desc, target->version)->attcollation),
+					statement->doubtful ? "FALSE" : "TRUE");
+}
+
+static char *
+on_conflict(const Target *target, const Statement *statement)
+{
+	char *updates = assignments(target, statement->given, true);
+	List *key = NIL;
+
+	for (int i = 0; i < target->key->count; i++)
+		key = lappend(key, column_name(target, target->key->parts[i].column));
+	if (target->mode == WRITE_INSERT_NEW || *updates == '\0')
+		return psprintf("ON CONFLICT (%s) DO NOTHING", joined(key));
+	return psprintf("ON CONFLICT (%s) DO UPDATE SET %s WHERE %s", joined(key), updates,
+					version_yields(target, statement));
+}
+
+/* NULL for an update that has nothing to set. */
+static char *
+statement_sql(const Target *target, const Statement *statement)
+{
+	char *updates;
+
+	switch (statement->verb)
+	{
+		case VERB_INSERT:
+			return insert_sql(target, statement->given, false);
+		case VERB_INSERT_BY_KEY:
+			return psprintf("%s %s", insert_sql(target, statement->given, false),
+							on_conflict(target, statement));
+		case VERB_UPDATE:
+			updates = assignments(target, statement->given, false);
+			return *updates == '\0'
+					   ? NULL
+					   : psprintf("UPDATE %s AS t SET %s WHERE %s AND %s", target->name, updates,
+								  same_key(target), version_yields(target, statement));
+		case VERB_DELETE:
+			return psprintf("DELETE FROM %s AS t WHERE %s AND %s", target->name, same_key(target),
+							version_yields(target, statement));
+		default:
+			return psprintf("SELECT FROM %s AS t WHERE %s", target->name, same_key(target));
+	}
+}
+
+/* The rows of a target either all say what they give, or none does. */
+static const Statement *
+statement_for(Statements *statements, Verb verb, const TableRow *row)
+{
+	int ncolumns = statements->target->ncolumns;
+	const bool *given = verb == VERB_DELETE || verb == VERB_FIND ? NULL : row->given;
+	MemoryContext caller;
+	Statement *statement;
+	const char *sql;
+	ListCell *cell;
+
+	foreach(cell, statements->prepared)
+	{
+		statement = lfirst(cell);
+		if (statement->verb == verb && statement->doubtful == row->doubtful &&
+			(given == NULL || memcmp(statement->given, given, ncolumns) == 0))
+			return statement;
 	}
 
-	insert = psprintf("INSERT INTO %s AS t (%s) SELECT %s", target->name, joined(columns),
-					  joined(values));
-	if (target->upsert)
-		add_upsert(self, target, insert);
+	caller = MemoryContextSwitchTo(statements->context);
+	statement = palloc(sizeof(Statement));
+	*statement = (Statement){verb, row->doubtful,
+							 given != NULL ? memcpy(palloc(ncolumns), given, ncolumns) : NULL};
+	statements->prepared = lappend(statements->prepared, statement);
+	sql = statement_sql(statements->target, statement);
+	if (sql != NULL && (statement->plan = SPI_prepare(sql, ncolumns, statements->types)) == NULL)
+		elog(ERROR, "could not prepare \"%s\"", sql);
+	MemoryContextSwitchTo(caller);
+	return statement;
+}
+
+/* Returns whether it found or wrote a row.  The parameters must be set. */
+static bool
+execute(Statements *statements, Verb verb, const TableRow *row)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	SPIPlanPtr plan = statement_for(statements, verb, row)->plan;
+
+	if (plan == NULL)
+		return true;
+	if (SPI_execute_plan(plan, statements->values, statements->nulls, false, 0) < 0)
+		elog(ERROR, "could not write to %s", statements->target->name);
+	SPI_freetuptable(SPI_tuptable);
+	MemoryContextSwitchTo(caller);
+	return SPI_processed > 0;
+}
+
+/*
+ * A doubtful row that has no version to go by is only inserted, so that it is
+ * an error if its key exists.  A merge inserts with ON CONFLICT all the same,
+ * for the row that another worker adds in between.
+ */
+static Verb
+verb_for(Statements *statements, const TableRow *row)
+{
+	const Target *target = statements->target;
+
+	if (row->operation == OPERATION_DELETE)
+		return VERB_DELETE;
+	if (target->key == NULL || (row->doubtful && target->version < 0))
+		return VERB_INSERT;
+	if (target->mode == WRITE_MERGE && execute(statements, VERB_FIND, row))
+		return VERB_UPDATE;
+	return VERB_INSERT_BY_KEY;
+}
+
+static Effect
+write_row(Statements *statements, const TableRow *row, bool *nulls)
+{
+	Target *target = statements->target;
+	Verb verb;
+
+	target->row_in_hand = row;
+	heap_deform_tuple(row->tuple, target->desc, statements->values, nulls);
+	for (int i = 0; i < target->ncolumns; i++)
+		statements->nulls[i] = nulls[i] ? 'n' : ' ';
+
+	verb = verb_for(statements, row);
+	if (verb == VERB_DELETE && row->doubtful && !target->deletes_have_version &&
+		execute(statements, VERB_FIND, row))
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION), errmsg("a row has the key to delete"));
+	if (execute(statements, verb, row) || verb == VERB_INSERT)
+		return EFFECT_WRITTEN;
+	return verb == VERB_DELETE && !execute(statements, VERB_FIND, row) ? EFFECT_MISSED
+																	   : EFFECT_PASSED_OVER;
+}
+
+static void
+append_rows(Statements *statements, TableRow **rows, int count)
+{
+	Target *target = statements->target;
+	HeapTuple *tuples = palloc(count * sizeof(HeapTuple));
+
+	if (statements->append == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(statements->context);
+
+		statements->append =
+			batch_query_prepare(NEW_ROWS, target->desc, insert_sql(target, NULL, true));
+		MemoryContextSwitchTo(caller);
+	}
+	for (int i = 0; i < count; i++)
+		tuples[i] = rows[i]->tuple;
+	target->row_in_hand = NULL;
+	for (int i = 0; i < count; i += BATCH_QUERY_ROWS)
+		batch_query_execute(statements->append, tuples + i, Min(BATCH_QUERY_ROWS, count - i));
+}
+
+/* Sets each row's effect.  "singly" gives even appended rows a statement each. */
+void
+statements_write(Statements *statements, TableRow **rows, int count, bool singly)
+{
+	bool *nulls = palloc(statements->target->ncolumns);
+
+	if (!singly && !statements->target->in_turn)
+		append_rows(statements, rows, count);
 	else
-		self->insert = psprintf("%s FROM " BATCH, insert);
-	return &self->writer;
+	{
+		for (int i = 0; i < count; i++)
+			rows[i]->effect = write_row(statements, rows[i], nulls);
+	}
 }

@@ -1,12 +1,16 @@
 /*
  * statements.h
- *	  Writes to any table with INSERT and DELETE.
+ *	  Writes rows to any table or view, with SQL.
  */
 #ifndef KS_WRITE_STATEMENTS_H
 #define KS_WRITE_STATEMENTS_H
 
-#include "write/writer.h"
+#include "write/target.h"
 
-extern Writer *statement_writer(const Target *target);
+typedef struct Statements Statements;
+
+/* Both need one connection to SPI, and the plans end with it. */
+extern Statements *statements_begin(Target *target);
+extern void statements_write(Statements *statements, TableRow **rows, int count, bool singly);
 
 #endif

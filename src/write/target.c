@@ -1,14 +1,11 @@
 /*
  * target.c
- *	  A table that is being loaded, and where each of its columns comes from.
+ *	  Opens a table or view for loading, and finds out how it may be written.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/tableam.h"
-#include "catalog/catalog.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_language.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -16,17 +13,13 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
+#include "store/names.h"
+#include "util/words.h"
+#include "write/relation.h"
 #include "write/target.h"
-
-/* Decoding headers costs the fetcher as much as all else that it does with a message. */
-bool
-table_wants_headers(Oid table)
-{
-	return get_attnum(table, "kafka_headers") != InvalidAttrNumber;
-}
 
 static bool
 is_volatile_script(Oid function, void *context)
@@ -55,83 +48,210 @@ runs_queries(Node *node, void *context)
 							expression_tree_walker(node, runs_queries, context));
 }
 
-static void
-prepare_column(Target *target, int index, bool may_insert_all)
+static bool
+is_serial(Node *expression)
 {
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(target->rel), index);
-	Column *column = &target->columns[index];
-	ColumnDefault *fallback = &target->defaults[index];
-	Node *expression;
-
-	if (attribute->attisdropped)
-		return;
-	*column = (Column){.name = pstrdup(NameStr(attribute->attname)),
-					   .type = attribute->atttypid,
-					   .typmod = attribute->atttypmod,
-					   .generated = attribute->attgenerated ||
-									attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS};
-	if (attribute->attgenerated)
-		return;
-	fallback->forbidden =
-		!may_insert_all && pg_attribute_aclcheck(RelationGetRelid(target->rel), attribute->attnum,
-												 GetUserId(), ACL_INSERT) != ACLCHECK_OK;
-
-	/* A column that our INSERT leaves out gets its default from there. */
-	if (fallback->forbidden || (column->generated && !target->direct))
-		return;
-	expression = build_column_default(target->rel, attribute->attnum);
-	if (expression == NULL)
-		return;
-	expression = (Node *) expression_planner((Expr *) expression);
-	column->has_default = true;
-	fallback->expression = ExecInitExpr((Expr *) expression, NULL);
-	target->row_by_row |= runs_queries(expression, NULL);
 	expression = strip_implicit_coercions(expression);
-	fallback->is_serial =
-		IsA(expression, NextValueExpr) ||
-		(IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL);
+	return IsA(expression, NextValueExpr) ||
+		   (IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL);
+}
+
+/* Follows a column down the views, as an INSERT would, and returns the first default on the way. */
+static Node *
+follow_column(Target *target, List *levels, int index)
+{
+	AttrNumber number = (AttrNumber) (index + 1);
+	Node *expression = NULL;
+	ListCell *cell;
+
+	foreach(cell, levels)
+	{
+		Relation level = lfirst(cell);
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(level), number - 1);
+
+		target->columns[index].generated |=
+			attribute->attgenerated || attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS;
+		if (expression == NULL && !attribute->attgenerated)
+			expression = build_column_default(level, number);
+		if (level != target->table && (number = view_column_beneath(level, number)) == 0)
+		{
+			target->columns[index].generated = true;
+			return NULL;
+		}
+	}
+	target->attributes[index].in_table = number;
+	return expression;
 }
 
 static void
-mark_primary_key(Target *target)
+prepare_column(Target *target, List *levels, int index, bool may_insert_all)
 {
-	Bitmapset *key = RelationGetIndexAttrBitmap(target->rel, INDEX_ATTR_BITMAP_PRIMARY_KEY);
-	int key_columns = 0;
+	Form_pg_attribute form = TupleDescAttr(target->desc, index);
+	Column *column = &target->columns[index];
+	Attribute *attribute = &target->attributes[index];
+	Node *expression;
 
+	if (form->attisdropped)
+		return;
+	*column =
+		(Column){.name = NameStr(form->attname), .type = form->atttypid, .typmod = form->atttypmod};
+	expression = follow_column(target, levels, index);
+	attribute->forbidden =
+		!may_insert_all && pg_attribute_aclcheck(RelationGetRelid(target->rel), form->attnum,
+												 GetUserId(), ACL_INSERT) != ACLCHECK_OK;
+	attribute->kept = !target_is_writable(target, index);
+	column->has_default = expression != NULL;
+	if (expression == NULL || attribute->forbidden)
+		return;
+
+	expression = (Node *) expression_planner((Expr *) expression);
+	attribute->default_value = ExecInitExpr((Expr *) expression, NULL);
+	attribute->kept |= is_serial(expression);
+	target->late_defaults |= runs_queries(expression, NULL);
+}
+
+/* The writable column that an option names: exactly, or as SQL would read it without quotes. */
+int
+column_named(const Column *columns, int ncolumns, const char *name, const char *option,
+			 const char *table)
+{
+	const char *const spellings[] = {name, folded(name)};
+	List *names = NIL;
+
+	for (size_t s = 0; s < lengthof(spellings); s++)
+	{
+		for (int i = 0; i < ncolumns; i++)
+		{
+			if (columns[i].name == NULL || columns[i].generated)
+				continue;
+			if (strcmp(columns[i].name, spellings[s]) == 0)
+				return i;
+			names = lappend(names, unconstify(char *, columns[i].name));
+		}
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("option \"%s\" names \"%s\", which is not a writable column of %s", option, name,
+				   table),
+			errhint_nearest(name, names, "Name a column that messages fill."));
+}
+
+static void
+refuse_keyless(const Target *target, List *names)
+{
+	if (names != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table %s has no unique index on (%s)", target->name, joined(names)),
+				errdetail("key_columns needs one that is neither partial nor deferrable."),
+				errhint("Create it, or name the columns of another."));
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table %s has no primary key that messages can give", target->name),
+			errdetail("write_mode is %s, which needs one that is neither generated nor deferrable.",
+					  option_find("write_mode")->choices[target->mode]),
+			errhint("Add a primary key, set key_columns, or set write_mode to append."));
+}
+
+static void
+prepare_key(Target *target, const char *job, List *names)
+{
+	int *column_of = palloc((RelationGetNumberOfAttributes(target->table) + 1) * sizeof(int));
+	Bitmapset *primary = RelationGetIndexAttrBitmap(target->table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+	Bitmapset *wanted = NULL;
+	ListCell *cell;
+
+	memset(column_of, -1, (RelationGetNumberOfAttributes(target->table) + 1) * sizeof(int));
 	for (int i = 0; i < target->ncolumns; i++)
 	{
-		Column *column = &target->columns[i];
+		Attribute *attribute = &target->attributes[i];
 
-		column->in_row_key = bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, key);
-		key_columns += column->in_row_key;
-		if (column->in_row_key && column->generated)
-			key_columns = -MaxAttrNumber;
+		if (target->columns[i].name != NULL && !target->columns[i].generated)
+			column_of[attribute->in_table] = i;
+
+		/* A surrogate key stays with its row, whatever makes it. */
+		attribute->kept |=
+			target->columns[i].has_default &&
+			bms_is_member(attribute->in_table - FirstLowInvalidHeapAttributeNumber, primary);
 	}
-	if (key_columns <= 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table %s has no primary key that messages can give", target->name),
-				errdetail("write_mode is upsert, which needs one that is neither generated nor "
-						  "deferrable."),
-				errhint("Add a primary key, or set write_mode to append."));
+	foreach(cell, names)
+		wanted = bms_add_member(wanted, column_named(target->columns, target->ncolumns,
+													 lfirst(cell), "key_columns", target->name));
+
+	target->key = key_find(target->table, column_of, wanted, psprintf("%s %s", target->name, job));
+	if (target->key == NULL)
+		refuse_keyless(target, names);
+	for (int i = 0; i < target->key->count; i++)
+	{
+		target->columns[target->key->parts[i].column].in_row_key = true;
+		target->attributes[target->key->parts[i].column].kept = true;
+	}
+}
+
+static void
+prepare_version(Target *target, const char *name)
+{
+	Oid type;
+
+	target->version =
+		column_named(target->columns, target->ncolumns, name, "version_column", target->name);
+	type = target->columns[target->version].type;
+	target->version_less = lookup_type_cache(getBaseType(type), TYPECACHE_LT_OPR)->lt_opr;
+	if (!OidIsValid(target->version_less))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("version column \"%s\" of %s has type %s, which has no order", name,
+					   target->name, format_type_be(type)),
+				errhint("Use a number, a time or text."));
+	target->attributes[target->version].kept = target->columns[target->version].in_row_key;
+}
+
+/* Under merge, direct.c would draw the numbers of a sequence in the order of the keys. */
+static bool
+draws_numbers(const Target *target)
+{
+	for (int i = 0; i < target->ncolumns; i++)
+	{
+		const ExprState *expression = target->attributes[i].default_value;
+
+		if (expression != NULL && !target->columns[i].in_row_key &&
+			is_serial((Node *) expression->expr))
+			return true;
+	}
+	return false;
+}
+
+static void
+choose_writer(Target *target)
+{
+	AclMode needed = ACL_INSERT | (target->key != NULL ? ACL_SELECT | ACL_UPDATE | ACL_DELETE : 0);
+
+	target->in_turn =
+		target->key != NULL || target->late_defaults || relation_refers_to_itself(target->table);
+	target->direct =
+		relation_insert_is_plain(target->rel, target->name) && !target->late_defaults &&
+		relation_is_plain(target->rel, target->key != NULL) &&
+		pg_class_aclmask(RelationGetRelid(target->rel), GetUserId(), needed, ACLMASK_ALL) ==
+			needed &&
+		!(target->mode == WRITE_MERGE && draws_numbers(target));
+	target->late_defaults |= target->mode == WRITE_MERGE;
 }
 
 /*
- * Whether an INSERT would only check constraints and write the heap and the
- * indexes.  Foreign keys and deferred constraints are triggers, and the tables
- * of TimescaleDB and Citus have children, triggers or an access method.
+ * With a transform, "columns" is about its argument, and only the deletes that
+ * go past it are mapped to the target.  They use the entries that fit.
  */
-static bool
-is_plain_table(Relation rel)
+static Mapping *
+create_mapping(const Target *target, const Options *options, Warnings *warnings)
 {
-	return rel->rd_rel->relkind == RELKIND_RELATION &&
-		   rel->rd_tableam == GetHeapamTableAmRoutine() && !rel->rd_rel->relispartition &&
-		   !rel->rd_rel->relhassubclass && rel->trigdesc == NULL && rel->rd_rules == NULL &&
-		   !IsCatalogRelation(rel) &&
-		   check_enable_rls(RelationGetRelid(rel), InvalidOid, false) != RLS_ENABLED;
+	Options *own = memcpy(palloc(sizeof(Options)), options, sizeof(Options));
+	MappingSpec spec = {target->name, target->columns, target->ncolumns, own, warnings};
+	const char *unknown;
+
+	while (own->transform != NULL && (unknown = mapping_unknown_column(&spec)) != NULL)
+		own->columns = DatumGetJsonbP(DirectFunctionCall2(
+			jsonb_delete, JsonbPGetDatum(own->columns), CStringGetTextDatum(unknown)));
+	return mapping_create(&spec);
 }
 
 static Relation
-open_table(const RangeVar *table, const char *name)
+open_relation(const RangeVar *table, const char *name)
 {
 	Relation rel = table_openrv_extended(table, RowExclusiveLock, true);
 
@@ -139,96 +259,83 @@ open_table(const RangeVar *table, const char *name)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("target table %s does not exist", name),
 				errhint("Create it, or set target_like to have it made."));
-	if (rel->rd_rel->relkind != RELKIND_RELATION &&
-		rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE &&
-		rel->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
+	if (rel->rd_rel->relkind == RELKIND_MATVIEW || rel->rd_rel->relkind == RELKIND_SEQUENCE ||
+		rel->rd_rel->relkind == RELKIND_TOASTVALUE)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("target %s is not a table", name),
-				errhint("Load a table, or write to this relation from a handler."));
+				errhint("Load a table, or a view that can be inserted into."));
 	return rel;
 }
 
-/* For the current user. */
+/*
+ * For the current user.  The options must last as long as the target, which is
+ * closed in the subtransaction that opened it.
+ */
 Target *
-target_open(const LoadSpec *spec)
+target_open(const RangeVar *table, const char *job, const Options *options, Warnings *warnings)
 {
 	Target *target = palloc0(sizeof(Target));
 	bool may_insert_all;
+	List *levels;
 
-	target->name = quote_qualified_identifier(spec->table->schemaname, spec->table->relname);
-	target->rel = open_table(spec->table, target->name);
-	target->upsert = spec->upsert;
+	target->name = table_name(table);
+	target->rel = open_relation(table, target->name);
 	may_insert_all =
 		pg_class_aclcheck(RelationGetRelid(target->rel), GetUserId(), ACL_INSERT) == ACLCHECK_OK;
 	if (!may_insert_all && pg_attribute_aclcheck_all(RelationGetRelid(target->rel), GetUserId(),
 													 ACL_INSERT, ACLMASK_ANY) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, spec->table->relname);
-	target->direct = may_insert_all && !spec->upsert && is_plain_table(target->rel);
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, table->relname);
 
-	target->ncolumns = RelationGetNumberOfAttributes(target->rel);
+	levels = view_open_levels(target->rel, RowExclusiveLock);
+	target->table = llast(levels);
+	target->desc = CreateTupleDescCopyConstr(RelationGetDescr(target->rel));
+	target->ncolumns = target->desc->natts;
 	target->columns = palloc0(target->ncolumns * sizeof(Column));
-	target->defaults = palloc0(target->ncolumns * sizeof(ColumnDefault));
-	for (int i = 0; i < target->ncolumns; i++)
-		prepare_column(target, i, may_insert_all);
-	if (spec->upsert)
-		mark_primary_key(target);
-
-	target->mapping = mapping_create(&(MappingSpec){target->name, target->columns, target->ncolumns,
-													&spec->options, spec->warnings});
+	target->attributes = palloc0(target->ncolumns * sizeof(Attribute));
 	target->econtext = CreateStandaloneExprContext();
+	for (int i = 0; i < target->ncolumns; i++)
+		prepare_column(target, levels, i, may_insert_all);
+	for (int i = 1; i < list_length(levels) - 1; i++)
+		table_close(list_nth(levels, i), NoLock);
+
+	target->mode = options->write_mode;
+	target->version = -1;
+	if (target->mode != WRITE_APPEND)
+		prepare_key(target, job, options->key_columns);
+	if (options->version_column != NULL && target_replaces_rows(target))
+		prepare_version(target, options->version_column);
+
+	target->mapping = create_mapping(target, options, warnings);
+	target->deletes_have_version =
+		target->version >= 0 && mapping_is_outside_value(target->mapping, target->version);
+	choose_writer(target);
 	return target;
 }
 
-static NullableDatum
-column_default(const Target *target, int index)
+/* The locks stay until the transaction ends. */
+void
+target_close(Target *target)
 {
-	const ColumnDefault *fallback = &target->defaults[index];
-	Converter *converter = mapping_converter(target->mapping, index);
-	NullableDatum result = {.isnull = true};
-
-	if (fallback->expression != NULL)
-		result.value = ExecEvalExpr(fallback->expression, target->econtext, &result.isnull);
-	else if (converter != NULL && !fallback->forbidden)
-		result = convert_ready(converter, (Datum) 0, true);
-	return result;
+	if (target->table != target->rel)
+		table_close(target->table, NoLock);
+	table_close(target->rel, NoLock);
 }
 
-/* Makes a whole row, or in upsert mode the key of a delete.  Raises an error if the message is bad.
+/*
+ * Gives an absent column what an INSERT that leaves it out would.  Without a
+ * default that is null, which a domain may refuse.
  */
 void
-target_fill(Target *target, Change *change, Cells cells)
+target_fill_default(const Target *target, int column, Cells cells)
 {
-	bool only_key = target->upsert && change->operation == OPERATION_DELETE;
+	ExprState *expression = target->attributes[column].default_value;
 
-	target->failed_column = NULL;
-	if (only_key)
-	{
-		memset(cells.nulls, true, target->ncolumns);
-		memset(cells.given, false, target->ncolumns);
-	}
-	(only_key ? mapping_fill_key : mapping_fill)(target->mapping, change, cells);
+	cells.nulls[column] = true;
 
-	for (int i = 0; i < target->ncolumns; i++)
-	{
-		const Column *column = &target->columns[i];
-
-		target->failed_column = column->name;
-		if (cells.given[i] && target->defaults[i].forbidden)
-			aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(target->rel),
-							   column->name);
-		if (column->in_row_key && !cells.given[i])
-			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-					errmsg("neither the value nor the key gives this column of the primary key"),
-					errhint("Say where it is with the option \"columns\"."));
-		if (column->in_row_key && cells.nulls[i])
-			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-					errmsg("this column of the primary key is null"));
-		if (!cells.given[i] && !only_key)
-		{
-			NullableDatum datum = column_default(target, i);
-
-			cells.values[i] = datum.value;
-			cells.nulls[i] = datum.isnull;
-		}
-	}
-	target->failed_column = NULL;
+	/* Statements never name such a column, so it gets its default from them. */
+	if (!target_is_writable(target, column) && (!target->direct || expression == NULL))
+		return;
+	if (expression != NULL)
+		cells.values[column] = ExecEvalExpr(expression, target->econtext, &cells.nulls[column]);
+	else
+		convert_ready(mapping_converter(target->mapping, column), (Datum) 0, true);
 }

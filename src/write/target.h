@@ -1,59 +1,88 @@
 /*
  * target.h
- *	  A table that is being loaded, and where each of its columns comes from.
+ *	  A table or view that is being loaded, and the rows for it.
  */
 #ifndef KS_WRITE_TARGET_H
 #define KS_WRITE_TARGET_H
 
-#include "utils/jsonb.h"
 #include "utils/rel.h"
 
+#include "write/key.h"
 #include "write/mapping.h"
 
-typedef struct LoadSpec
+/* What became of a row. */
+typedef enum Effect
 {
-	RangeVar *table;
-	const struct Job *job;
-	Options options;
-	Warnings *warnings;
-	bool upsert;
+	EFFECT_WRITTEN,
+	EFFECT_PASSED_OVER, /* for its version, for a key that exists, or by a trigger */
+	EFFECT_MISSED		/* a delete that found no row */
+} Effect;
 
-	/* After a rejection, try no later message of the batch from the same partition. */
-	bool stop_at_rejection;
-
-	/*
-	 * A row that fails only when it is written, as on a unique index or in a
-	 * trigger, can be told from its neighbours only with subtransactions that
-	 * each take an id.  Without this flag its error is raised.
-	 */
-	bool by_message;
-} LoadSpec;
+typedef struct TableRow
+{
+	Operation operation;
+	int message;	  /* its place in the batch */
+	bool is_argument; /* it has the type of the transform's argument, and not yet the target's */
+	bool doubtful;	  /* it is replayed, and a later message may have written its key */
+	HeapTuple tuple;  /* of a delete, only the key and perhaps the version are set */
+	bool *given;	  /* for each column; NULL once the absent ones have their defaults */
+	Effect effect;
+} TableRow;
 
 /* What the writers must know of a column, besides what the mapping does. */
-typedef struct ColumnDefault
+typedef struct Attribute
 {
-	ExprState *expression; /* or NULL */
-	bool is_serial;		   /* it is a sequence's next value */
-	bool forbidden;		   /* the role may not insert into the column */
-} ColumnDefault;
+	AttrNumber in_table;	  /* its number in the table beneath any views, or 0 */
+	ExprState *default_value; /* or NULL */
+	bool kept;				  /* an upsert leaves the stored value */
+	bool forbidden;			  /* the role may not insert into it */
+} Attribute;
 
 typedef struct Target
 {
 	Relation rel;
+	Relation table;	  /* what an INSERT into "rel" writes, through any views */
 	const char *name; /* qualified and quoted */
-	bool upsert;
-	bool direct;	 /* bulk.c can do all that INSERT would */
-	bool row_by_row; /* a default must see the rows before its own */
-	Column *columns; /* one for each attribute */
-	ColumnDefault *defaults;
+	TupleDesc desc;	  /* a copy, which any subtransaction may use */
 	int ncolumns;
+	Column *columns;
+	Attribute *attributes;
 	Mapping *mapping;
 	ExprContext *econtext;
-	const char *failed_column;
+
+	WriteMode mode;
+	RowKey *key; /* NULL for append */
+	int version; /* the column, or -1 */
+	Oid version_less;
+	bool deletes_have_version;
+
+	bool direct;		/* direct.c can do all that statements would */
+	bool in_turn;		/* each row must see those before it, and no later one */
+	bool late_defaults; /* rows keep their absent columns until they are inserted */
+
+	const TableRow *row_in_hand; /* what a writer was at when it failed, if it knows */
 } Target;
 
-extern Target *target_open(const LoadSpec *spec);
-extern void target_fill(Target *target, Change *change, Cells cells);
-extern bool table_wants_headers(Oid table);
+extern Target *target_open(const RangeVar *table, const char *job, const Options *options,
+						   Warnings *warnings);
+extern int column_named(const Column *columns, int ncolumns, const char *name, const char *option,
+						const char *table);
+extern void target_close(Target *target);
+extern void target_fill_default(const Target *target, int column, Cells cells);
+
+/* Whether a message can change or delete a row that is stored. */
+static inline bool
+target_replaces_rows(const Target *target)
+{
+	return target->mode == WRITE_UPSERT || target->mode == WRITE_MERGE;
+}
+
+/* Whether statements may name the column. */
+static inline bool
+target_is_writable(const Target *target, int column)
+{
+	return target->columns[column].name != NULL && !target->columns[column].generated &&
+		   !target->attributes[column].forbidden;
+}
 
 #endif

@@ -1,29 +1,28 @@
 /*
  * writer.h
- *	  The two ways of putting rows into a target.
+ *	  Takes shaped rows through the transform and into the target.
  */
 #ifndef KS_WRITE_WRITER_H
 #define KS_WRITE_WRITER_H
 
-#include "executor/tuptable.h"
+#include "write/shape.h"
 
-#include "write/target.h"
-
-/*
- * Rows are held in slots.  The first attributes of a slot are the target's,
- * and a writer may add some of its own.
- */
-typedef struct Writer
+/* What later messages have done to the row of one that is replayed. */
+typedef struct Caution
 {
-	TupleDesc desc;
+	bool doubtful;		 /* they may have written it */
+	List *newer_columns; /* they have merged these into it */
+} Caution;
 
-	/* Completes and checks the values in an empty slot, and stores them as its row. */
-	void (*stage)(struct Writer *writer, TupleTableSlot *slot, int place, Operation operation);
+/* Is told of the target's rows once they have their effects.  "direct" if keys were folded. */
+typedef void (*WriteObserver)(void *arg, TableRow **rows, int count, bool direct);
 
-	/* May be called again for some of the rows, if "may_fail" was set and it did. */
-	void (*write)(struct Writer *writer, TupleTableSlot **slots, int count, bool may_fail);
+typedef struct Writer Writer;
 
-	void (*close)(struct Writer *writer); /* optional */
-} Writer;
+extern Writer *writer_open(Shaper *shaper, WriteObserver observer, void *arg);
+extern void writer_write(Writer *writer, TableRow **rows, int count, const Caution *alone);
+extern bool writer_is_direct(const Writer *writer);
+extern int writer_suspect(const Writer *writer);
+extern Blame writer_blame(Writer *writer, const ErrorData *error, const char **column);
 
 #endif

@@ -23,3 +23,18 @@ COMMENT ON TABLE kafka_source.unlogged_markers IS
 SELECT pg_extension_config_dump('kafka_source.unlogged_markers', '');
 
 ALTER TABLE kafka_source.watermarks ADD witnesses bigint[], ADD diverged_at bigint;
+
+ALTER TABLE kafka_source.runs
+    ADD passed_over bigint NOT NULL DEFAULT 0,
+    ADD missed_deletes bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE kafka_source.dead_letters
+    ALTER headers DROP NOT NULL,
+    ADD newer_columns text[] NOT NULL DEFAULT '{}',
+    ADD doubtful boolean NOT NULL DEFAULT false,
+    ADD key_digest uuid,
+    ADD key_basis bigint NOT NULL DEFAULT 0;
+CREATE INDEX ON kafka_source.dead_letters (job, topic, partition, kafka_offset);
+CREATE INDEX ON kafka_source.dead_letters (job, topic, key_basis);
+CREATE INDEX ON kafka_source.dead_letters (key_digest)
+    WHERE key_digest IS NOT NULL AND superseded_by IS NULL;

@@ -1,0 +1,21 @@
+/*
+ * postpone.h
+ *	  Lets a row that breaks a foreign key wait for the run's other topics.
+ */
+#ifndef KS_RUN_POSTPONE_H
+#define KS_RUN_POSTPONE_H
+
+#include "store/jobs.h"
+
+/* The topics whose partitions may stop at such a row, to go on later in the run. */
+typedef struct Patience
+{
+	bool all;
+	List *topics;
+} Patience;
+
+extern bool postpone_is_allowed(const Patience *patience, const char *topic);
+extern bool postpone_await_workers(const Job *job, int64 last_group);
+extern List *postpone_further(const Job *job, List *topics);
+
+#endif

@@ -1,0 +1,19 @@
+/*
+ * relation.h
+ *	  What the catalogs and the planner say about writing to a relation.
+ */
+#ifndef KS_WRITE_RELATION_H
+#define KS_WRITE_RELATION_H
+
+#include "utils/rel.h"
+
+extern List *view_open_levels(Relation rel, LOCKMODE lock);
+extern AttrNumber view_column_beneath(Relation view, AttrNumber column);
+extern bool relation_insert_is_plain(Relation rel, const char *name);
+extern bool relation_is_plain(Relation rel, bool keyed);
+extern bool relation_refers_to(Relation rel, Oid other);
+extern bool relation_refers_to_itself(Relation rel);
+extern void relation_check_expressions(Relation rel);
+extern void relation_defer_constraints(Relation rel, bool deferred);
+
+#endif

@@ -1,0 +1,124 @@
+/*
+ * review.c
+ *	  Warns of what is wrong with a job's options for its table, when they are set.
+ *
+ * These are no errors, since the table may be altered next.  If it is not, the
+ * load fails with the same words.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "store/names.h"
+#include "util/attempt.h"
+#include "write/relation.h"
+#include "write/review.h"
+#include "write/target.h"
+
+typedef struct Review
+{
+	const Options *options;
+	Oid table; /* or InvalidOid, if it is yet to be made or differs by topic */
+} Review;
+
+static MappingSpec
+spec_of_type(Oid type, const Options *options)
+{
+	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
+	Column *columns = palloc0(desc->natts * sizeof(Column));
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		columns[i].name = attribute->attisdropped ? NULL : NameStr(attribute->attname);
+		columns[i].generated = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS;
+	}
+	return (MappingSpec){format_type_be_qualified(type), columns, desc->natts, options};
+}
+
+static void
+check_columns(void *arg)
+{
+	const Review *review = arg;
+	const char *transform = review->options->transform;
+	Oid type = transform != NULL
+				   ? function_argument_type(function_lookup(transform, TRANSFORM_FUNCTION)->fn_oid)
+				   : get_rel_type_id(review->table);
+	MappingSpec spec;
+
+	if (!OidIsValid(type))
+		return;
+	spec = spec_of_type(type, review->options);
+	mapping_check_columns(&spec);
+}
+
+static void
+check_key_columns(void *arg)
+{
+	const Review *review = arg;
+	MappingSpec spec = spec_of_type(get_rel_type_id(review->table), review->options);
+	ListCell *cell;
+
+	foreach(cell, review->options->key_columns)
+		(void) column_named(spec.columns, spec.ncolumns, lfirst(cell), "key_columns", spec.name);
+	if (review->options->version_column != NULL)
+		(void) column_named(spec.columns, spec.ncolumns, review->options->version_column,
+							"version_column", spec.name);
+}
+
+/* The foreign server commits before this one does, and a crash in between undoes only ours. */
+static void
+check_foreign(void *arg)
+{
+	const Review *review = arg;
+	List *levels = view_open_levels(relation_open(review->table, AccessShareLock), AccessShareLock);
+	List *tables = find_all_inheritors(RelationGetRelid((Relation) llast(levels)), NoLock, NULL);
+	ListCell *cell;
+
+	foreach(cell, levels)
+		relation_close(lfirst(cell), AccessShareLock);
+	foreach(cell, tables)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			ereport(ERROR, errcode(ERRCODE_WARNING),
+					errmsg("foreign table \"%s\" cannot be loaded exactly once",
+						   get_rel_name(lfirst_oid(cell))),
+					errdetail("Its server commits apart from the watermarks, so a crash at that "
+							  "moment repeats rows."),
+					errhint("Load a local table if repeats matter."));
+	}
+}
+
+static void
+warn_if_fails(void (*check)(void *arg), Review *review)
+{
+	ErrorData *error = attempt(check, review);
+
+	if (error == NULL)
+		return;
+	error->elevel = WARNING;
+	ThrowErrorData(error);
+}
+
+/* "changed" has only the options that were just set, and nothing is said of the others. */
+void
+review_options(const Options *options, const Options *changed)
+{
+	Review review = {options};
+	bool new_shape = changed->target != NULL || changed->transform != NULL;
+
+	if (options->target != NULL)
+		review.table = table_lookup(table_for_topic(options->target, NULL));
+	if (options->columns != NULL && (new_shape || changed->columns != NULL))
+		warn_if_fails(check_columns, &review);
+	if (!OidIsValid(review.table) || !OidIsValid(get_rel_type_id(review.table)))
+		return;
+	if (new_shape || changed->key_columns != NIL || changed->version_column != NULL)
+		warn_if_fails(check_key_columns, &review);
+	if (changed->target != NULL)
+		warn_if_fails(check_foreign, &review);
+}

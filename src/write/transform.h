@@ -1,0 +1,48 @@
+/*
+ * transform.h
+ *	  A user's function from a message's row to the target's rows.
+ */
+#ifndef KS_WRITE_TRANSFORM_H
+#define KS_WRITE_TRANSFORM_H
+
+#include "write/batch_query.h"
+
+typedef struct Transform
+{
+	const Target *target; /* or NULL */
+	bool is_void;
+	bool is_volatile;
+	char *sql;
+
+	/* Of the argument.  Its rows have one more column, for their place in the batch. */
+	int nfields;
+	TupleDesc desc;
+	Mapping *mapping;
+	bool wants_headers;
+	int operation_field; /* kafka_operation, or -1 */
+	Datum operation_names[OPERATION_DELETE + 1];
+
+	struct Output *outputs; /* one for each column that the statement returns after the place */
+	int noutputs;
+} Transform;
+
+/* A row that the function has returned. */
+typedef struct Product
+{
+	const TableRow *argument;
+	HeapTuple tuple;
+	TupleDesc desc;
+} Product;
+
+extern Transform *transform_open(const Options *options, const Target *target, Warnings *warnings);
+extern void transform_fill_argument(const Transform *transform, Change *change, int place,
+									Cells cells);
+
+/* These two need one connection to SPI. */
+extern BatchQuery *transform_prepare(const Transform *transform);
+extern List *transform_apply(const Transform *transform, BatchQuery *query, TableRow **rows,
+							 int count);
+extern void transform_fill_row(const Transform *transform, const Product *product, Cells cells,
+							   const char **column);
+
+#endif
