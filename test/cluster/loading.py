@@ -1,6 +1,7 @@
 """What the tests of reading and loading share. Their job is called `shop`."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from harness import Database, Kafka, Message, Mock, wait_until
 
@@ -44,3 +45,17 @@ def positions(db: Database) -> list[int]:
 
 def wait_until_blocked(db: Database, other: Database) -> None:
     wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", other.pid), what="a lock wait")
+
+
+def produce_and_run(db: Database, kafka: Kafka, topic: str, *pairs: tuple[Any, Any]) -> None:
+    """Takes pairs of key and value."""
+    kafka.produce(topic, [Message(value, key) for key, value in pairs])
+    db.run(RUN)
+
+
+def letter_offsets(db: Database) -> list[int]:
+    return db.column("SELECT kafka_offset FROM dead_letters ORDER BY 1")
+
+
+def warnings(db: Database) -> list[str]:
+    return [notice for notice in db.notices if notice.startswith("WARNING")]

@@ -22,7 +22,16 @@ PAGE_RESULTS = {
         "SELECT count(*), sum(amount), (SELECT count(*) FROM raw) FROM events",
         "7|100|4",
     ),
-    "loading.md": ("SELECT buyer, first_item FROM sales WHERE kafka_offset = 1", "2|sku-1"),
+    "bad-messages.md": (
+        "SELECT count(user_id), (SELECT dead_letters FROM runs), "
+        "(SELECT count(*) FROM dead_letters) FROM events",
+        "7|7|0",
+    ),
+    "loading.md": (
+        "SELECT buyer, first_item, name, city, (SELECT sum(qty) FROM order_lines)"
+        " FROM sales, accounts WHERE kafka_offset = 1",
+        "2|sku-1|Ada|Rome|3",
+    ),
     "operations.md": ("SELECT count(*) FROM status()", "3"),
     "options.md": (
         "SELECT options, sum(size) FROM jobs, work_units(job) GROUP BY 1",
@@ -50,6 +59,9 @@ RECIPE_RESULTS = {
         "4|0",
     ),
     "A mirror of a compacted topic": ("SELECT id, name FROM customers", "1|third"),
+    "A mirror with partial updates": ("TABLE accounts", "1|Ada|Rome|3"),
+    "Order lines from one message": ("TABLE order_lines", "1|a|1\n1|b|2\n2|c|4"),
+    "A filter by event type": ("SELECT order_id FROM refunds", "2"),
     "A table per topic": (
         "SELECT (SELECT count(*) FROM lake.clicks_web), (SELECT count(*) FROM lake.clicks_app)",
         "2|1",
@@ -88,6 +100,18 @@ def shop_kafka():
             ("2", None),
         ]
         kafka.produce("customers", [Message(value, key) for key, value in changes])
+        accounts = [
+            {"id": 1, "name": "Ada", "city": "Oslo", "revision": 1},
+            {"id": 1, "city": "Rome", "revision": 3},
+            {"id": 1, "city": "Bonn", "revision": 2},
+        ]
+        kafka.produce(kafka.create_topic(name="accounts"), accounts)
+        lines = [{"sku": "a", "qty": 1}, {"sku": "b", "qty": 2}, {"sku": "c", "qty": 4}]
+        events = [
+            {"type": "placed", "order_id": 1, "lines": lines[:2]},
+            {"type": "refunded", "order_id": 2, "lines": lines[2:]},
+        ]
+        kafka.produce(kafka.create_topic(name="shop_events"), events)
         kafka.commit_offsets("billing", "orders", {0: 3})
         yield kafka
 

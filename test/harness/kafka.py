@@ -1,6 +1,7 @@
 """A real Apache Kafka cluster on loopback."""
 
 import base64
+import json
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
@@ -132,6 +133,14 @@ class Kafka(Cluster):
         finish(self.admin.create_topics([NewTopic(name, partitions, replicas, config=settings)]))
         self._wait_for_leaders(name, partitions)
         return name
+
+    def create_topics(self, names: Sequence[str], value: object) -> None:
+        """Many topics at once, each of one partition that holds one JSON message."""
+        finish(self.admin.create_topics([NewTopic(name, 1) for name in names]))
+        producer = self.producer(enable_idempotence=True)
+        for name in names:
+            producer.produce(name, json.dumps(value))
+        assert producer.flush(TIMEOUT * 4) == 0
 
     def add_partitions(self, topic: str, total: int) -> None:
         finish(self.admin.create_partitions([NewPartitions(topic, total)]))
