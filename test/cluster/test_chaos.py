@@ -3,6 +3,7 @@
 CHAOS_FULL=1 gives the long form, and CHAOS_SEED another order of faults.
 """
 
+import json
 import os
 import random
 import threading
@@ -12,6 +13,8 @@ from contextlib import contextmanager
 
 import psycopg
 import pytest
+from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from harness import wait_until
 
@@ -19,15 +22,16 @@ FULL = os.environ.get("CHAOS_FULL") == "1"
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 # Each fault, and how often it comes in the long form and in the short one.
 FAULTS = {
-    "kill_broker": (12, 1),
-    "pause_broker": (12, 1),
-    "move_leader": (40, 2),
+    "kill_broker": (6, 1),
+    "pause_broker": (10, 1),
+    "elect_unclean_leader": (10, 1),
+    "move_leader": (64, 2),
     "add_partition": (10, 1),
-    "cancel_backends": (50, 3),
-    "terminate_backends": (50, 3),
-    "kill_postgres": (26, 2),
+    "cancel_backends": (430, 3),
+    "terminate_backends": (430, 3),
+    "kill_postgres": (40, 2),
 }
-BURST = 5000 if FULL else 3000
+BURST = 1500 if FULL else 3000
 WORKERS = 3
 DEADLINE = 120
 JOB_OPTIONS = {"commit_messages": 250, "split": True}
@@ -79,12 +83,17 @@ class Chaos:
         self.postgres = postgres
         self.partitions = 6
         self.topic = kafka.create_topic(self.partitions)
+        self.fragile = kafka.create_topic(
+            replicas=2, min_insync_replicas=1, unclean_leader_election_enable="true"
+        )
+        """Its messages have negative ids, and unclean elections take some of them away."""
+        self.fragile_sent = 0
         self.db = postgres.create_database("chaos")
         self.db.create_server("kafka", kafka.bootstrap_servers)
-        self.db.run("CREATE TABLE events (id bigint)")
+        self.db.run("CREATE TABLE events (id bigint); CREATE INDEX ON events (id) WHERE id < 0")
         self.db.run(
             "SELECT create_job('chaos', 'kafka', %s, target => 'events', options => %s)",
-            [self.topic],
+            [self.topic, self.fragile],
             JOB_OPTIONS,
         )
         self.producer = kafka.producer(
@@ -112,7 +121,11 @@ class Chaos:
         self.producer.poll(0)
 
     def loaded(self):
-        return self.db.value("SELECT coalesce(sum(high_watermark - low_watermark), 0) FROM ledger")
+        return self.db.value(
+            "SELECT coalesce(sum(next_offset + (SELECT coalesce(sum(upper(r) - lower(r)), 0)"
+            " FROM unnest(done_ahead) r)), 0) FROM watermarks WHERE topic = %s",
+            self.topic,
+        )
 
     def wait_until_loaded(self, count):
         wait_until(lambda: self.loaded() >= count, DEADLINE, f"{count} messages to be loaded")
@@ -149,6 +162,77 @@ class Chaos:
         with self._outage() as broker:
             broker.pause()
 
+    def _send_fragile(self, count, leader):
+        """Only the leader is asked for anything, since another broker is paused."""
+        messages = [{"id": -1 - n} for n in range(self.fragile_sent, self.fragile_sent + count)]
+        self.fragile_sent += count
+        self.kafka.produce(
+            self.fragile,
+            messages,
+            bootstrap_servers=leader.addresses["PLAINTEXT"],
+            enable_idempotence=False,
+            acks=1,
+            batch_num_messages=100,
+        )
+
+    def _fragile_partition(self, broker):
+        """As one broker sees it, or None."""
+        config = self.kafka.client_config(bootstrap_servers=broker.addresses["PLAINTEXT"])
+        try:
+            return AdminClient(config).list_topics(timeout=2).topics[self.fragile].partitions[0]
+        except KafkaException:
+            return None
+
+    def _wait_for_fragile(self, broker, what, condition):
+        wait_until(
+            lambda: (partition := self._fragile_partition(broker)) and condition(partition),
+            DEADLINE,
+            what,
+        )
+
+    def elect_unclean_leader(self):
+        """A replica that has missed messages takes over, and is given more than it missed."""
+        partition = self.kafka.partitions(self.fragile)[0]
+        old = self.kafka.brokers[partition.leader]
+        (new,) = (self.kafka.brokers[each] for each in partition.replicas if each != old.id)
+        self._send_fragile(200, old)
+        new.pause()
+        self._wait_for_fragile(old, "the replica to fall behind", lambda p: p.isrs == [old.id])
+        self._send_fragile(600, old)
+        wait_until(self._last_fragile_is_loaded, DEADLINE, "messages that one replica has")
+        old.pause()
+        new.resume()
+        self._wait_for_fragile(new, "an unclean election", lambda p: p.leader == new.id)
+        self._send_fragile(1000, new)
+        self.kafka.heal()
+        self._recover_fragile()
+
+    def _last_fragile_is_loaded(self):
+        query = "SELECT count(*) FROM events WHERE id < 0 AND id <= 599 - %s"
+        return self.db.value(query, self.fragile_sent) == 600
+
+    def fragile_log(self):
+        """The ids that Kafka holds, by offset."""
+        _, end = self.kafka.offsets(self.fragile)[0]
+        log = []
+        with self.kafka.consumer() as consumer:
+            consumer.assign([TopicPartition(self.fragile, 0, 0)])
+            while len(log) < end:
+                batch = consumer.consume(end - len(log), DEADLINE)
+                log += [json.loads(message.value())["id"] for message in batch]
+        return log
+
+    def _recover_fragile(self):
+        """The job must say why it is held. Its operator seeks to the first message it lacks."""
+        status = "SELECT state, error FROM status() WHERE topic = %s"
+        wait_until(
+            lambda: self.db.row(status, self.fragile).state == "replaced", DEADLINE, "a hold"
+        )
+        assert "the log was truncated" in self.db.row(status, self.fragile).error
+        loaded = set(self.db.column("SELECT id FROM events WHERE id < 0"))
+        first = next(offset for offset, id in enumerate(self.fragile_log()) if id not in loaded)
+        self.db.run("SELECT seek('chaos', %s, %s, 0)", first, self.fragile)
+
     def move_leader(self):
         partition = self.random.randrange(self.partitions)
         leader = self.kafka.partitions(self.topic)[partition].leader
@@ -179,17 +263,18 @@ class Chaos:
         self.db = self.postgres.connect("chaos")
 
 
-def ledger_ranges(db):
+def ledger_ranges(db, topic):
     """By partition, the one range that its rows make up. Fails at a gap or an overlap."""
     ranges = {}
-    for row in db.rows("SELECT * FROM ledger ORDER BY partition, low_watermark"):
+    query = "SELECT * FROM ledger WHERE topic = %s ORDER BY partition, low_watermark"
+    for row in db.rows(query, topic):
         low, high = ranges.get(row.partition, (0, 0))
         assert (row.kind, row.low_watermark) == ("loaded", high), row
         ranges[row.partition] = (low, row.high_watermark)
     return ranges
 
 
-@pytest.mark.timeout(3600 if FULL else 400)
+@pytest.mark.timeout(3600 if FULL else 600)
 def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres, capsys):
     print(f"CHAOS_SEED={SEED}")
     started = time.monotonic()
@@ -219,16 +304,24 @@ def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres,
             " WHERE NOT EXISTS (SELECT FROM events WHERE id = n)",
             chaos.sent,
         )
+        kept = chaos.fragile_log()
+        missing += len(set(kept) - set(db.column("SELECT id FROM events WHERE id < 0")))
         with capsys.disabled():
             print(f"\nseed {SEED}: {len(faults)} faults, {during_a_load} with a load under way")
             for fault in FAULTS:
                 print(f"  {fault:20}{faults.count(fault):4} in {seconds[fault]:.0f} s")
             print(f"messages {chaos.acknowledged}, duplicates {duplicates}, missing {missing}")
+            print(
+                f"and under unclean elections {chaos.fragile_sent}, of which Kafka kept {len(kept)}"
+            )
             print(f"run calls {len(workers.outcomes)}: {dict(Counter(workers.outcomes))}")
             print(f"time {time.monotonic() - started:.0f} s")
 
         assert (duplicates, missing) == (0, 0)
-        assert db.value("SELECT count(*) FROM events") == chaos.acknowledged == chaos.sent
+        assert db.value("SELECT count(*) FROM events WHERE id >= 0") == chaos.sent
+        assert chaos.acknowledged == chaos.sent
         logs = kafka3.offsets(chaos.topic)
-        assert ledger_ranges(db) == {each: log for each, log in logs.items() if log != (0, 0)}
+        assert ledger_ranges(db, chaos.topic) == {
+            each: log for each, log in logs.items() if log != (0, 0)
+        }
         assert not [outcome for outcome in workers.outcomes if outcome.startswith(("40", "XX"))]
