@@ -68,7 +68,7 @@ mirror_prepare(const char *job)
 	ErrorData *error;
 
 	mirror->job = job;
-	error = attempt(collect_offsets, mirror);
+	error = attempt_at_commit(collect_offsets, mirror);
 	if (error != NULL && mirror->consumer_group != NULL)
 		warn_not_mirrored(mirror, error_text(error));
 	return error == NULL && mirror->commit != NULL ? mirror : NULL;

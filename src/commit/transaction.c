@@ -128,7 +128,7 @@ prune_ledger(void *name)
 static void
 try_to_prune_ledger(const JobNote *note)
 {
-	ErrorData *error = attempt(prune_ledger, note->job);
+	ErrorData *error = attempt_at_commit(prune_ledger, note->job);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE)
 		ReThrowError(error);

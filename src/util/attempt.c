@@ -12,13 +12,9 @@
 
 #define MAX_TEXT_BYTES 1000
 
-/*
- * Calls the body in a subtransaction and in the caller's memory context.
- * Returns NULL if it succeeds, and its error if it was rolled back.  A cancel
- * is never caught.
- */
-ErrorData *
-attempt(void (*body)(void *arg), void *arg)
+/* Catches every error, a cancel too. */
+static ErrorData *
+call_in_subtransaction(void (*body)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -41,10 +37,55 @@ attempt(void (*body)(void *arg), void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
+	return error;
+}
 
+static ErrorData *
+unless_cancel(ErrorData *error)
+{
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	return error;
+}
+
+/*
+ * Calls the body in a subtransaction and in the caller's memory context.
+ * Returns NULL if it succeeds, and its error if it was rolled back.  A cancel
+ * is never caught.
+ */
+ErrorData *
+attempt(void (*body)(void *arg), void *arg)
+{
+	return unless_cancel(call_in_subtransaction(body, arg));
+}
+
+typedef struct InnerCall
+{
+	void (*body)(void *arg);
+	void *arg;
+	ErrorData *error;
+} InnerCall;
+
+static void
+make_inner_call(void *arg)
+{
+	InnerCall *call = arg;
+
+	call->error = call_in_subtransaction(call->body, call->arg);
+}
+
+/*
+ * The same, for a callback before commit.  PostgreSQL lets a subtransaction
+ * begin there, but asserts that it rolls back only into a transaction that is
+ * not ending.  So it gets a parent, which does not fail.
+ */
+ErrorData *
+attempt_at_commit(void (*body)(void *arg), void *arg)
+{
+	InnerCall call = {body, arg};
+	ErrorData *error = call_in_subtransaction(make_inner_call, &call);
+
+	return unless_cancel(error != NULL ? error : call.error);
 }
 
 /* An error may quote a value of any size.  Its cause is at one end or the other, so both stay. */
