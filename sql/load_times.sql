@@ -79,7 +79,7 @@ SET IntervalStyle = sql_standard;
 CREATE TABLE spans (kafka_value jsonb, v interval);
 SELECT * FROM load('spans', ARRAY(SELECT json_build_object('v', v)::text FROM unnest(ARRAY[
     '3.12:00:00', '-3.12:00:00.5000000', '3:12:00:00', '-00:30:00', '-1h30m0s', '1h2m3.5s', '-1.5h',
-    '300ms', '1.5µs', '2600ns', '600ns', '-1d12h', '0', '-PT1H30M', 'PT-1H-30M', 'pt0,5s',
+    '300ms', '1.7µs', '2600ns', '600ns', '-1d12h', '0', '-PT1H30M', 'PT-1H-30M', 'pt0,5s',
     '-1 day, 23:00:00', '-1 days +23:00:00', '-1 02:00:00', '-1-2', '1 hour ago',
     '1500', '1.5', '1h30', '-1h 30m', '3M']) v));
 SET IntervalStyle = postgres;

@@ -15,6 +15,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef PG_VERSION_NUM
+#include "util/compat.h"
+#endif
+
 /* Text that is not ended by a NUL. */
 typedef struct Text
 {

@@ -29,6 +29,15 @@
 #if PG_VERSION_NUM < 150000
 #define CUSTOMPATH_SUPPORT_PROJECTION 0 /* it was taken for granted */
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+
+/* The parser had a node called Value.  From here on the name is that of decode/value.h. */
+typedef Value ParserValue;
+#undef intVal
+#undef strVal
+#define intVal(node) (((ParserValue *) (node))->val.ival)
+#define strVal(node) (((ParserValue *) (node))->val.str)
+#define Value DecodedValue
+typedef struct Value Value;
 #endif
 
 #if PG_VERSION_NUM >= 160000
