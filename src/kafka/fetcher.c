@@ -315,6 +315,7 @@ stop_lane(Pump *pump, Lane *lane)
 	rd_kafka_consume_stop(lane->topic, lane->partition);
 	lane->fetching = false;
 	pump->fetching_lanes--;
+	pace_forget_lane(&pump->pace, &lane->pace_round);
 }
 
 /* Starts to fetch the lane's range, or ends that if nothing is left of it. */

@@ -19,7 +19,11 @@
 #define FIRST_RESPONSES_PER_BUDGET 16384
 
 /* Every request lists all partitions, so thousands of them cannot each have a turn. */
-#define MAX_TURNS_PER_ROUND 16
+#define MAX_LANES_PER_ROUND 16
+
+/* Nor is one waited for without end.  A turn of aborted records lasts longer, and counts more. */
+#define MAX_TURNS_PER_ROUND 256
+#define SILENT_TURN 16
 
 /* fetch.max.bytes is documented never to be below message.max.bytes, which is this. */
 #define MIN_RESPONSE_BYTES 1000
@@ -60,10 +64,11 @@ pace_end_turn(Pace *pace, int lanes)
 	int64_t overhead = pace->messages * BYTES_PER_QUEUED_MESSAGE;
 	int64_t bytes = pace->payload > overhead ? pace->payload : overhead;
 
+	pace->turns += pace->messages > 0 ? 1 : SILENT_TURN;
 	pace->payload = pace->messages = 0;
-	pace->turns++;
 	if (bytes > pace->largest_turn)
 		pace->largest_turn = bytes;
-	if (bytes > target || pace->lanes_heard >= lanes || pace->turns == MAX_TURNS_PER_ROUND)
+	if (bytes > target || pace->lanes_heard >= lanes || pace->lanes_heard >= MAX_LANES_PER_ROUND ||
+		pace->turns >= MAX_TURNS_PER_ROUND)
 		begin_round(pace, pace->response_bytes * target / (pace->largest_turn + 1));
 }

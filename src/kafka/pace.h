@@ -17,6 +17,9 @@
 /* The largest response, as a part of fetch_memory. */
 #define RESPONSES_PER_BUDGET 64
 
+/* So many turns of a round may still bring responses of the size before. */
+#define STALE_TURNS 2
+
 typedef struct Pace
 {
 	rd_kafka_t *rk;
@@ -41,8 +44,19 @@ pace_count(Pace *pace, const rd_kafka_message_t *message, int64_t *heard_in)
 {
 	pace->payload += (int64_t) (message->key_len + message->len);
 	pace->messages++;
-	pace->lanes_heard += *heard_in != pace->round;
-	*heard_in = pace->round;
+	if (*heard_in != pace->round && (pace->round == 1 || pace->turns >= STALE_TURNS))
+	{
+		*heard_in = pace->round;
+		pace->lanes_heard++;
+	}
+}
+
+/* A lane that is stopped does not stand in for one that has yet to be heard. */
+static inline void
+pace_forget_lane(Pace *pace, int64_t *heard_in)
+{
+	pace->lanes_heard -= *heard_in == pace->round;
+	*heard_in = 0;
 }
 
 #endif

@@ -88,14 +88,15 @@ def test_a_worker_does_not_overwrite_what_another_has_told_the_group(
 
 
 def test_workers_that_commit_at_the_same_moment_leave_the_group_up_to_date(db, kafka, group, topic):
-    db.run("SELECT seek('shop', 'earliest')")
     workers = [db, db.connect()]
-    for partition, worker in enumerate(workers):
-        worker.run("BEGIN")
-        worker.run("SELECT advance(u) FROM work_units('shop') u WHERE partition = %s", partition)
+    advance = "BEGIN; SELECT advance(u) FROM work_units('shop') u WHERE partition = %s"
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda worker: worker.run("COMMIT"), workers))
-    assert kafka.group_offsets(group, topic) == {0: 3, 1: 2}
+        for _ in range(10):
+            db.run("SELECT seek('shop', 'earliest')")
+            for partition, worker in enumerate(workers):
+                worker.run(advance, partition)
+            list(pool.map(lambda worker: worker.run("COMMIT"), workers))
+            assert kafka.group_offsets(group, topic) == {0: 3, 1: 2}
 
 
 def test_an_idle_run_repeats_a_write_that_failed(db, kafka, group, topic):

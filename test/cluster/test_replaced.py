@@ -100,7 +100,7 @@ def test_a_failed_range_does_not_spare_the_others_the_closing_check(db, kafka):
             'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
         CREATE TRIGGER hold BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION hold();
         SELECT pg_advisory_lock(1)""")
-    kafka.produce(topic, [{"id": n} for n in range(1000)], 1)
+    kafka.produce(topic, [{"id": n, "text": "x" * 1000} for n in range(10_000)], 1)
     worker = db.connect()
     with ThreadPoolExecutor() as pool:
         run = pool.submit(worker.error, RUN)

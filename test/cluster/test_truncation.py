@@ -175,7 +175,8 @@ def test_a_log_that_is_cut_during_a_read_fails_the_read(bare_db, broker):
     bare_db.create_server("kafka", broker.bootstrap_servers)
     bare_db.run("SET kafka_source.fetch_memory = '1MB'; BEGIN")
     bare_db.run("DECLARE c CURSOR FOR SELECT read_range('kafka', %s, 0, 0, 5005)", topic)
-    bare_db.run("FETCH 10 FROM c")
+    # A fetch that is not used stops after two seconds, and so never meets the short log.
+    bare_db.run("FETCH 10 FROM c; SELECT pg_sleep(3)")
     broker.truncate({(topic, 0): 5})
     broker.produce(topic, ["new" * 300] * 5000)
     assert "truncated" in bare_db.error("FETCH ALL FROM c").diag.message_detail
