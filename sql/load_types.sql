@@ -59,3 +59,14 @@ SELECT * FROM convert('jsonb', ARRAY['NaN', '{"a": Infinity}', '"NaN"']);
 SELECT * FROM convert('bytea', ARRAY['[1,2,255]', '[1,2,-1]', '[]', '{"type":"Buffer","data":[1,2]}',
     '"\\x0102"', '"AQID/w=="', '[256]', '["a"]']);
 SELECT * FROM convert('bytea[]', ARRAY['[[1,2],[],[3]]']);
+
+-- jsonb is what a cast makes of the same text.
+CREATE TABLE casts (kafka_offset integer, kafka_value jsonb);
+CREATE TABLE texts AS SELECT * FROM unnest(ARRAY['1e2', '-0.0', '"\u00e9\ud83d\ude00\/"', 'null', ' true ',
+    '{}', '[]', '[[], {}, [[null]], "", 1.50]', '{"b": 1, "a": {"x": [1], "x": 2}, "b": {"": false}}',
+    '{"aa": 1, "b": 2, "\u0061a": 3, "é": "\n"}',
+    (SELECT json_object_agg(n % 70, ARRAY[n, -n])::text FROM generate_series(1, 100) n)])
+    WITH ORDINALITY AS texts (json, kafka_offset);
+SELECT * FROM load('casts', ARRAY(SELECT json FROM texts ORDER BY kafka_offset) ||
+    ARRAY['"\ud83d"', '{"\u0000": 1}', '1e1000000']);
+SELECT count(*), bool_and(kafka_value::text = json::jsonb::text) FROM casts JOIN texts USING (kafka_offset);

@@ -13,6 +13,7 @@
 #include "utils/uuid.h"
 
 #include "decode/clock.h"
+#include "decode/jsonb_build.h"
 #include "decode/time_parts.h"
 #include "util/words.h"
 #include "write/scalars.h"
@@ -250,6 +251,10 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 															 &converter->rules.time));
 		case CONVERT_CLOCK:
 			return datum_from_clock(converter, text, is_number);
+		case CONVERT_JSON:
+			if (converter->type == JSONBOID)
+				return jsonb_from_json(text);
+			break;
 		default:
 			break;
 	}
