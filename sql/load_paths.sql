@@ -39,3 +39,15 @@ SELECT kafka_source.alter_job('headers', options => '{"columns": {"at": {"Path":
 SELECT options -> 'columns' FROM kafka_source.jobs WHERE job = 'headers';
 SELECT kafka_source.drop_job('headers');
 DROP SERVER headers;
+
+-- Many paths share the containers that they lead through, and find the last of a repeated field.
+SELECT format('CREATE TABLE shared (%s)', string_agg(format('c%s integer', n), ', ')) AS shared,
+       jsonb_build_object('columns', jsonb_object_agg('c' || n, format('in.f%s.int', n))) AS options
+    FROM generate_series(1, 60) n \gset
+:shared;
+SELECT * FROM load('shared', ARRAY(
+    SELECT format('{"in": {"f60": 0, %s}}', string_agg(format('"f%s": {"int": %s}', n, n), ', '))
+    FROM generate_series(1, 3) m, generate_series(m, 60, m) n
+    GROUP BY m), :'options');
+SELECT count(value) AS given, count(*) FILTER (WHERE key <> 'c' || value) AS wrong
+    FROM shared, jsonb_each_text(to_jsonb(shared));
