@@ -13,7 +13,6 @@
 #include "kafka/check.h"
 #include "kafka/cluster.h"
 #include "kafka/offsets.h"
-#include "kafka/properties.h"
 #include "plan/survey.h"
 #include "store/connect.h"
 #include "util/attempt.h"
@@ -32,7 +31,7 @@ ks_validator(PG_FUNCTION_ARGS)
 	Oid catalog = PG_GETARG_OID(1);
 
 	if (catalog == ForeignServerRelationId || catalog == UserMappingRelationId)
-		properties_validate(options, catalog == UserMappingRelationId);
+		server_validate(options, catalog == UserMappingRelationId);
 	else if (options != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
@@ -156,6 +155,26 @@ run_checks(void *arg)
 	check->checks = kafka_check(&check->config);
 }
 
+/* A KafkaCheck for each address of the server's registry. */
+static List *
+check_registry(const char *server)
+{
+	Registry *registry = server_registry(server, GetUserId());
+	List *checks = NIL;
+	ListCell *cell;
+
+	foreach(cell, registry != NULL ? registry->urls : NIL)
+	{
+		const char *problem = registry_probe(registry, lfirst(cell));
+		KafkaCheck *check = palloc(sizeof(KafkaCheck));
+
+		*check = (KafkaCheck){"schema registry", true, problem == NULL,
+							  problem != NULL ? problem : lfirst(cell)};
+		checks = lappend(checks, check);
+	}
+	return checks;
+}
+
 Datum
 ks_check_server(PG_FUNCTION_ARGS)
 {
@@ -166,7 +185,7 @@ ks_check_server(PG_FUNCTION_ARGS)
 	ResultSet result = result_begin(fcinfo);
 	ListCell *cell;
 
-	foreach(cell, lcons(&options, check.checks))
+	foreach(cell, list_concat(lcons(&options, check.checks), check_registry(check.config.server)))
 	{
 		const KafkaCheck *step = lfirst(cell);
 		Row row = {0};

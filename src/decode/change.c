@@ -9,17 +9,18 @@
 #include "postgres.h"
 
 #include "decode/change.h"
-#include "decode/json.h"
 
 #define FIRST_MEMBERS 16
 
 /* Lives in the current memory context.  What is decoded later goes to the context of its time. */
 Change *
-change_create(const FieldPath *rows_path)
+change_create(Decoder *key, Decoder *value, const FieldPath *rows_path)
 {
 	Change *change = palloc0(sizeof(Change));
 
-	change->key.format = change->value.format = &json_format;
+	change->key.decoder = key;
+	change->value.decoder = value;
+	change->has_lines = change->wants_names = decoder_has_lines(value);
 	change->rows_path = rows_path;
 	members_reserve(&change->key.members, FIRST_MEMBERS);
 	members_reserve(&change->value.members, FIRST_MEMBERS);
@@ -29,14 +30,22 @@ change_create(const FieldPath *rows_path)
 	return change;
 }
 
+/* Whether messages cannot be decoded without their headers. */
+bool
+change_wants_headers(const Change *change)
+{
+	return decoder_wants_headers(change->value.decoder);
+}
+
 /* Turns to another message, and finds its operation. */
 void
 change_begin(Change *change, const Message *message)
 {
-	change->message = message;
+	change->message = change->key.message = change->value.message = message;
 	change->operation = message->value != NULL ? OPERATION_ROW : OPERATION_DELETE;
 	change->key.bytes = message->key;
 	change->value.bytes = message->value;
+	change->key.payload.format = change->value.payload.format = NULL;
 	change->key.decoded = change->value.decoded = false;
 	change->record = change->row = &change->value;
 	change->next_line = change->next_element = change->elements.count = 0;
@@ -47,7 +56,7 @@ next_record(Change *change)
 {
 	const Members *lines = &change->value.members;
 
-	if (change->value.bytes == NULL || !change->value.format->has_lines)
+	if (change->value.bytes == NULL || !change->has_lines)
 		return change->next_line++ == 0;
 	document_decoded(&change->value);
 	if (change->next_line >= lines->count)
@@ -149,7 +158,7 @@ change_find_header(const Change *change, const FieldPath *path, Document *header
 		if (steps > most)
 		{
 			most = steps;
-			*header = (Document){&json_format, candidate->value};
+			*header = (Document){candidate->value};
 		}
 	}
 	return most;

@@ -21,6 +21,8 @@ typedef struct Change
 	Document key;
 	Document value;
 	const FieldPath *rows_path; /* the option "rows", or NULL */
+	bool has_lines;
+	bool wants_names; /* its decoder has yet to be given decoder_default_names */
 
 	/* Of the current row.  In a plain message both are the value. */
 	Document *record; /* where paths start: the value, or one of its lines */
@@ -33,7 +35,8 @@ typedef struct Change
 	int next_element;
 } Change;
 
-extern Change *change_create(const FieldPath *rows_path);
+extern Change *change_create(Decoder *key, Decoder *value, const FieldPath *rows_path);
+extern bool change_wants_headers(const Change *change);
 extern void change_begin(Change *change, const Message *message);
 extern bool change_next_row(Change *change);
 extern bool change_has_several_records(const Change *change);

@@ -10,6 +10,9 @@
 /* The 1,000 digits that a numeric column can be declared with take 416. */
 #define MAX_DECIMAL_BYTES 512
 
+/* The most digits that numeric has after the point. */
+#define MAX_DECIMAL_SCALE 16383
+
 extern Text decimal_from_bytes(Text bytes, int scale);
 
 #endif

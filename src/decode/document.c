@@ -5,33 +5,67 @@
 #include "postgres.h"
 
 #include "decode/document.h"
+#include "decode/json.h"
 
-/* Raises an error if the bytes, which it must have, are not in its format. */
+/* The document must have bytes.  This may ask a registry. */
+static inline const Payload *
+unwrapped(Document *document)
+{
+	Payload payload = {&json_format, text_of_bytea(document->bytes), .is_plain = true};
+
+	if (document->payload.format != NULL)
+		return &document->payload;
+	if (document->decoder != NULL)
+		decoder_unwrap(document->decoder, document->message, &payload);
+	document->payload = payload;
+	return &document->payload;
+}
+
+/* Raises an error if the bytes are not in their format. */
 Document *
 document_decoded(Document *document)
 {
-	if (!document->decoded)
+	if (document->decoded)
+		return document;
+
+	document->members.count = 0;
+	document->members.layout = 0;
+	if (document->bytes != NULL)
 	{
-		document->members.layout = 0;
-		document->root = document->format->decode(document->bytes, &document->members);
-		document->decoded = true;
+		const Payload *payload = unwrapped(document);
+
+		document->root = payload->format->decode(payload, &document->members);
 	}
+	else if (value_has_fields(&document->root) || document->root.kind == VALUE_LIST)
+		value_open(&document->root, &document->members);
+	document->decoded = true;
 	return document;
 }
 
-/* Decodes it, or returns false if its format can tell that the bytes are something else. */
+/* Whether it is bytes that have no framing and no format set, and so may be mere text. */
+bool
+document_is_plain(Document *document)
+{
+	return document->bytes != NULL && unwrapped(document)->is_plain;
+}
+
+/* The kind of its root.  For plain bytes it is json_glance's guess, and they are not decoded. */
+ValueKind
+document_glance(Document *document)
+{
+	if (document_is_plain(document))
+		return json_glance(document->payload.bytes);
+	return document_decoded(document)->root.kind;
+}
+
+/* Decodes it, or returns false for plain bytes that are not JSON. */
 bool
 document_is_readable(Document *document)
 {
-	const Format *format = document->format;
-
-	if (document->decoded)
-		return true;
-	if (format->try_decode == NULL)
-		return format->glance(document->bytes) != VALUE_BYTES &&
-			   document_decoded(document)->decoded;
+	if (document->decoded || !document_is_plain(document))
+		return document_decoded(document)->decoded;
 	document->members.layout = 0;
-	document->root = format->try_decode(document->bytes, &document->members);
+	document->root = json_try_parse(document->payload.bytes, &document->members);
 	document->decoded = document->root.kind != VALUE_ABSENT;
 	return document->decoded;
 }
@@ -41,11 +75,7 @@ void
 document_set_part(Document *document, const Value *part)
 {
 	document->root = *part;
-	document->decoded = true;
-	document->members.count = 0;
-	document->members.layout = 0;
-	if (value_has_fields(part) || part->kind == VALUE_LIST)
-		value_open(part, &document->members);
+	document->decoded = false;
 }
 
 static bool

@@ -5,20 +5,24 @@
 #ifndef KS_DECODE_DOCUMENT_H
 #define KS_DECODE_DOCUMENT_H
 
-#include "decode/format.h"
+#include "decode/decoder.h"
 #include "decode/path.h"
 
 /* It is decoded when that is first needed. */
 typedef struct Document
 {
-	const Format *format;
 	const bytea *bytes; /* NULL if the message has none, and in a part of another document */
+	Decoder *decoder;	/* NULL for bytes that are plain in any topic */
+	const Message *message;
+	Payload payload; /* its format is NULL until the decoder has been asked */
 	bool decoded;
 	Value root;
 	Members members;
 } Document;
 
 extern Document *document_decoded(Document *document);
+extern bool document_is_plain(Document *document);
+extern ValueKind document_glance(Document *document);
 extern bool document_is_readable(Document *document);
 extern void document_set_part(Document *document, const Value *part);
 extern bool document_admits(Document *document, const FieldPath *path);

@@ -11,7 +11,9 @@
 #include "utils/json.h"
 #include "utils/timestamp.h"
 
+#include "decode/decimal.h"
 #include "decode/format.h"
+#include "decode/json_write.h"
 
 /* Bytes in the database's encoding, or an error if they are not UTF-8 or hold a NUL. */
 Text
@@ -20,6 +22,20 @@ text_from_utf8(Text bytes)
 	const char *converted = pg_any_to_server(bytes.data, bytes.length, PG_UTF8);
 
 	return converted == bytes.data ? bytes : text_of(converted);
+}
+
+/* As decimal_from_bytes, but past its limits it is an error. */
+Text
+text_from_decimal(Text bytes, int scale)
+{
+	if (bytes.length == 0 || bytes.length > MAX_DECIMAL_BYTES)
+		ereport(
+			ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+			errmsg("a decimal has from 1 to %d bytes, not %d", MAX_DECIMAL_BYTES, bytes.length));
+	if (scale < -MAX_DECIMAL_SCALE || scale > MAX_DECIMAL_SCALE)
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("the scale %d of a decimal is out of range", scale));
+	return decimal_from_bytes(bytes, scale);
 }
 
 /* In ISO 8601, as a number of seconds. */
@@ -95,15 +111,7 @@ value_as_text(const Value *value)
 Text
 value_as_json(const Value *value)
 {
-	StringInfoData json;
-
-	if (value->format != NULL)
-		return value->format->json(value);
-	if (value->kind == VALUE_BOOLEAN || value_is_number(value))
-		return value_as_text(value);
-	initStringInfo(&json);
-	escape_json(&json, text_cstring(value_as_text(value)));
-	return (Text){json.data, json.len};
+	return value->format != NULL ? value->format->json(value) : json_write(value);
 }
 
 /* For errors, in the words of JSON and with an article. */

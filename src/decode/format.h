@@ -12,15 +12,26 @@
 #include "decode/value.h"
 #include "util/message.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define UNIX_TIME_ZERO ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+/* A key or value without its framing.  A NUL follows its bytes. */
+typedef struct Payload
+{
+	const struct Format *format;
+	Text bytes;
+	const void *schema;		/* the format's own */
+	bool is_plain;			/* nothing says what it is: JSON, or else perhaps text */
+	bool is_framed_in_vain; /* a header names its schema, but there is no registry to ask */
+} Payload;
 
 typedef struct Format
 {
-	/* What a key or value seems to hold: VALUE_BYTES if it may well be plain text.  Never fails. */
-	ValueKind (*glance)(const bytea *bytes);
+	const char *name; /* for errors */
 
 	/* Checks a whole key or value, and finds its members in the same pass. */
-	Value (*decode)(const bytea *bytes, Members *members);
+	Value (*decode)(const Payload *payload, Members *members);
 
 	/* The members of a container. */
 	void (*open)(const Value *container, Members *members);
@@ -30,9 +41,6 @@ typedef struct Format
 
 	/* Any value as JSON. */
 	Text (*json)(const Value *value);
-
-	/* Optional.  As decode, but gives an absent value for bytes that are not in this format. */
-	Value (*try_decode)(const bytea *bytes, Members *members);
 
 	/* Optional.  The full name of a record's schema, as text; or an absent value. */
 	Value (*schema_name)(const Value *record);
@@ -47,6 +55,7 @@ extern Text value_as_json(const Value *value);
 extern const char *value_kind_name(ValueKind kind);
 extern void members_reserve(Members *members, int count);
 extern Text text_from_utf8(Text bytes);
+extern Text text_from_decimal(Text bytes, int scale);
 
 /* Finds the members of a container. */
 static inline void
@@ -61,6 +70,17 @@ static inline Text
 value_bytes(const Value *value)
 {
 	return value->encoded ? value->format->text(value) : value->text;
+}
+
+/* Without the byte-order mark that Windows puts before UTF-8. */
+static inline Text
+text_without_mark(Text bytes)
+{
+	const int mark = sizeof(BYTE_ORDER_MARK) - 1;
+
+	if (bytes.length >= mark && memcmp(bytes.data, BYTE_ORDER_MARK, mark) == 0)
+		return (Text){bytes.data + mark, bytes.length - mark};
+	return bytes;
 }
 
 static inline Text

@@ -9,29 +9,19 @@
 #include "decode/json.h"
 #include "decode/json_split.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 #define FIRST_CAPACITY 16
 
-static Text
-without_mark(const bytea *bytes)
-{
-	const int mark = sizeof(BYTE_ORDER_MARK) - 1;
-	int length = part_length(bytes);
-	int skip = length >= mark && memcmp(VARDATA(bytes), BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
-
-	return (Text){VARDATA(bytes) + skip, length - skip};
-}
+#define FRAMING_HINT "Set schema_registry_url on the server, or load the bytes into a bytea column."
 
 /* A key or value as text, without a byte-order mark.  A NUL follows the result. */
 Text
-json_document(const bytea *bytes)
+json_document(Text bytes)
 {
-	if (part_length(bytes) > 0 && VARDATA(bytes)[0] == '\0')
+	if (bytes.length > 0 && bytes.data[0] == '\0')
 		ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 				errmsg("not JSON: the first byte is zero, as in the formats of Schema Registry"),
-				errhint("Load the bytes into a bytea column, or decode them in a handler."));
-	return text_from_utf8(without_mark(bytes));
+				errhint(FRAMING_HINT));
+	return text_from_utf8(text_without_mark(bytes));
 }
 
 /* Takes what stands between the quotes of a string, which must be there. */
@@ -117,11 +107,11 @@ json_check_depth(Text json)
 		refuse(json, SPLIT_TOO_DEEP);
 }
 
-/* Goes by the first character, after any byte-order mark and spaces. */
-static ValueKind
-json_glance(const bytea *bytes)
+/* What bytes seem to hold, by their first character: VALUE_BYTES if they may well be plain text. */
+ValueKind
+json_glance(Text bytes)
 {
-	char first = VARDATA(bytes)[strspn(VARDATA(bytes), BYTE_ORDER_MARK " \t\r\n")];
+	char first = bytes.data[strspn(bytes.data, BYTE_ORDER_MARK " \t\r\n")];
 
 	return first == '{'	  ? VALUE_RECORD
 		   : first == '[' ? VALUE_LIST
@@ -130,16 +120,23 @@ json_glance(const bytea *bytes)
 }
 
 static Value
-json_decode(const bytea *bytes, Members *members)
+json_decode(const Payload *payload, Members *members)
 {
-	return json_parse(json_document(bytes), members);
+	if (payload->is_framed_in_vain && json_try_parse(payload->bytes, members).kind == VALUE_ABSENT)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("not JSON: a header names a schema, as in the formats of Schema Registry"),
+				errhint(FRAMING_HINT));
+	return json_parse(json_document(payload->bytes), members);
 }
 
-/* An object that is too deep is JSON all the same, and its fields must not be lost in silence. */
-static Value
-json_try_decode(const bytea *bytes, Members *members)
+/*
+ * Gives an absent value for bytes that are not JSON.  An object that is too deep
+ * is JSON all the same, and its fields must not be lost in silence.
+ */
+Value
+json_try_parse(Text bytes, Members *members)
 {
-	Text json = without_mark(bytes);
+	Text json = text_without_mark(bytes);
 	Value root;
 	SplitResult result;
 
@@ -165,5 +162,8 @@ json_text(const Value *string)
 	return unescaped(string->text);
 }
 
-const Format json_format = {json_glance, json_decode,	  json_open,
-							json_text,	 json_as_written, json_try_decode};
+const Format json_format = {.name = "JSON",
+							.decode = json_decode,
+							.open = json_open,
+							.text = json_text,
+							.json = json_as_written};

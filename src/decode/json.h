@@ -9,7 +9,9 @@
 
 extern const Format json_format;
 
-extern Text json_document(const bytea *bytes);
+extern Text json_document(Text bytes);
+extern ValueKind json_glance(Text bytes);
+extern Value json_try_parse(Text bytes, Members *members);
 extern Value json_parse(Text json, Members *members);
 extern void json_check_depth(Text json);
 

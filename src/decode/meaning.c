@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
-#include "decode/decimal.h"
 #include "decode/json.h"
 #include "decode/meaning.h"
 #include "util/words.h"
@@ -122,16 +121,6 @@ from_hex(Text text)
 }
 
 static Value
-decimal_value(Text bytes, int scale)
-{
-	if (bytes.length == 0 || bytes.length > MAX_DECIMAL_BYTES)
-		ereport(
-			ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-			errmsg("a decimal has from 1 to %d bytes, not %d", MAX_DECIMAL_BYTES, bytes.length));
-	return (Value){VALUE_DECIMAL, .text = decimal_from_bytes(bytes, scale)};
-}
-
-static Value
 epoch_value(const Meaning *meaning, const Value *value, Oid type)
 {
 	char *number = trimmed(text_cstring(value_as_text(value)));
@@ -194,9 +183,11 @@ meaning_apply(const Meaning *meaning, const Value *value, Oid type)
 			break;
 		case MEANS_DECIMAL:
 			if (kind == VALUE_TEXT || kind == VALUE_BYTES)
-				return decimal_value(kind == VALUE_TEXT ? from_base64(value_as_text(value))
-														: value_bytes(value),
-									 meaning->scale);
+				return (Value){VALUE_DECIMAL,
+							   .text = text_from_decimal(kind == VALUE_TEXT
+															 ? from_base64(value_as_text(value))
+															 : value_bytes(value),
+														 meaning->scale)};
 			if (!value_is_number(value))
 				refuse_kind(meaning, value);
 			break;

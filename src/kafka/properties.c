@@ -20,8 +20,9 @@
 #define ON_MAPPING 0x02
 #define ON_BOTH (ON_SERVER | ON_MAPPING)
 #define IS_SECRET 0x04
-#define READS_FILE 0x08 /* for superusers only */
-#define IS_KEYWORD 0x10 /* any letter case will do */
+#define READS_FILE 0x08	 /* for superusers only */
+#define IS_KEYWORD 0x10	 /* any letter case will do */
+#define OF_REGISTRY 0x20 /* not for librdkafka */
 
 typedef struct Property
 {
@@ -73,6 +74,13 @@ static const Property properties[] = {
 	{"sasl.oauthbearer.extensions", ON_BOTH},
 	{"https.ca.pem", ON_SERVER},
 	{"https.ca.location", ON_SERVER | READS_FILE},
+	{"schema.registry.url", ON_SERVER | OF_REGISTRY},
+	{"schema.registry.ca.pem", ON_SERVER | OF_REGISTRY},
+	{"schema.registry.certificate.pem", ON_BOTH | OF_REGISTRY},
+	{"schema.registry.key.pem", ON_MAPPING | IS_SECRET | OF_REGISTRY},
+	{"schema.registry.key.password", ON_MAPPING | IS_SECRET | OF_REGISTRY},
+	{"schema.registry.user.info", ON_MAPPING | IS_SECRET | OF_REGISTRY},
+	{"schema.registry.token", ON_MAPPING | IS_SECRET | OF_REGISTRY},
 };
 
 /* Set before the user's options, which can replace only those that are listed above. */
@@ -266,7 +274,8 @@ properties_validate(List *options, bool is_mapping)
 				errmsg("option \"%s\" sets \"%s\" a second time", option->defname, property->name),
 				errhint("Keep one spelling of it."), errhidestmt(true));
 		seen = lappend(seen, unconstify(Property *, property));
-		check_value(property, option->defname, property_value(property, option, options));
+		if (!(property->flags & OF_REGISTRY))
+			check_value(property, option->defname, property_value(property, option, options));
 	}
 
 	if (!is_mapping && find_value(options, "bootstrap.servers") == NULL)
@@ -348,7 +357,7 @@ properties_to_conf(const KafkaConfig *config)
 		DefElem *option = lfirst(cell);
 		const Property *property = find_property(option->defname);
 
-		if (property != NULL)
+		if (property != NULL && !(property->flags & OF_REGISTRY))
 			settings = add_setting(settings, property->name,
 								   property_value(property, option, config->options));
 	}

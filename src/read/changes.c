@@ -6,10 +6,20 @@
 
 #include "read/changes.h"
 #include "store/column_options.h"
+#include "store/connect.h"
+#include "store/format_options.h"
 
-/* The result lives in the current memory context. */
+/* The result lives in the current memory context.  The registry may be NULL. */
+Change *
+changes_with_registry(const Registry *registry, const Options *options)
+{
+	return change_create(options_decoder(options, true, registry),
+						 options_decoder(options, false, registry), rows_option(options));
+}
+
+/* The same, with the registry of the job's server. */
 Change *
 changes_open(const Job *job, const Options *options)
 {
-	return change_create(rows_option(options));
+	return changes_with_registry(job_registry(job), options);
 }

@@ -8,6 +8,7 @@
 #include "decode/change.h"
 #include "store/jobs.h"
 
+extern Change *changes_with_registry(const Registry *registry, const Options *options);
 extern Change *changes_open(const Job *job, const Options *options);
 
 #endif

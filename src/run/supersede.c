@@ -242,11 +242,19 @@ static void
 check_agreement(Supersession *supersession, const Message *messages, TableRow **rows, int count)
 {
 	KeyQuestion question = {supersession, messages, rows, count};
+	ErrorData *error = attempt(compare_keys, &question);
 	const Message *message;
 
-	if (ask(compare_keys, &question) && !question.answer)
+	if (error == NULL && !question.answer)
 		return;
 	supersession->keys_agree = false;
+
+	/* No row needed the key, so a schema or a key_format that it lacks must not hold the load. */
+	if (error != NULL && (error->sqlerrcode == ERRCODE_CONNECTION_FAILURE ||
+						  error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE))
+		return;
+	if (error != NULL && blame_is_environment(error))
+		ReThrowError(error);
 	message = &messages[question.rows[0]->message];
 	if (warnings_first(supersession->warnings, psprintf("keys of %s", supersession->topic)))
 		ereport(

@@ -1,11 +1,12 @@
 /*
  * connect.c
- *	  Opens a Kafka client for a server or a job.
+ *	  Opens a Kafka client, or finds the schema registry, for a server or a job.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
+#include "kafka/properties.h"
 #include "store/connect.h"
 #include "store/servers.h"
 
@@ -45,4 +46,47 @@ connect_job(const Job *job)
 				errhint("Create the server again, or name another with kafka_source.alter_job()."));
 	config = server_config(job->server, job_owner(job));
 	return kafka_open(&config);
+}
+
+static const char *
+registry_option(const void *config, const char *name)
+{
+	return properties_get(config, name);
+}
+
+/* Checks the options of a server or a user mapping, for the current user. */
+void
+server_validate(List *options, bool is_mapping)
+{
+	properties_validate(options, is_mapping);
+	registry_validate(registry_option, &(KafkaConfig){.options = options});
+}
+
+/* NULL if the server has none.  Checks that the role may use the server. */
+Registry *
+server_registry(const char *server, Oid role)
+{
+	KafkaConfig config = server_config(server, role);
+	Registry *registry = registry_create(registry_option, &config);
+
+	if (registry == NULL)
+		return NULL;
+	registry->server = config.server;
+	registry->serverid = config.serverid;
+	registry->userid = role;
+	registry->http.timeout_ms = config.timeout_ms;
+	return registry;
+}
+
+/* As the job's owner.  A replay needs no Kafka, so a server without a registry need not be usable.
+ */
+Registry *
+job_registry(const Job *job)
+{
+	ForeignServer *server = GetForeignServerByName(job->server, true);
+
+	if (server == NULL ||
+		properties_get(&(KafkaConfig){.options = server->options}, "schema.registry.url") == NULL)
+		return NULL;
+	return server_registry(job->server, job_owner(job));
 }

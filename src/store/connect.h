@@ -1,15 +1,19 @@
 /*
  * connect.h
- *	  Opens a Kafka client for a server or a job.
+ *	  Opens a Kafka client, or finds the schema registry, for a server or a job.
  */
 #ifndef KS_STORE_CONNECT_H
 #define KS_STORE_CONNECT_H
 
+#include "decode/registry.h"
 #include "kafka/kafka.h"
 #include "store/jobs.h"
 
 extern KafkaConfig server_config(const char *server, Oid role);
 extern KafkaClient *connect_server(const char *server);
 extern KafkaClient *connect_job(const Job *job);
+extern void server_validate(List *options, bool is_mapping);
+extern Registry *server_registry(const char *server, Oid role);
+extern Registry *job_registry(const Job *job);
 
 #endif

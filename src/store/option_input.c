@@ -13,6 +13,7 @@
 
 #include "decode/time.h"
 #include "store/column_options.h"
+#include "store/format_options.h"
 #include "store/names.h"
 #include "store/option_input.h"
 #include "util/attempt.h"
@@ -134,10 +135,12 @@ static JsonbValue
 option_input(const OptionSpec *spec, JsonbValue *value)
 {
 	char *word = trimmed(value_text(value));
-	bool wants_object = spec->type == OPTION_OBJECT || spec->type == OPTION_PATHS;
+	bool wants_object =
+		spec->type == OPTION_OBJECT || spec->type == OPTION_CSV || spec->type == OPTION_PATHS;
 	JsonbValue boolean = {.type = jbvBool};
 
 	if (spec->type != OPTION_TOPICS && spec->type != OPTION_COLUMN_LIST &&
+		spec->type != OPTION_SCHEMA &&
 		(wants_object ? !value_is_object(value) : value->type == jbvBinary || *word == '\0'))
 		option_refuse(spec, word, NULL);
 
@@ -173,6 +176,10 @@ option_input(const OptionSpec *spec, JsonbValue *value)
 			return rows_option_input(spec, word);
 		case OPTION_TIME_ZONE:
 			return time_zone_input(spec, word);
+		case OPTION_SCHEMA:
+			return schema_option_input(spec, value);
+		case OPTION_CSV:
+			return csv_option_input(value);
 		case OPTION_TABLE:
 			return string_value(qualify_table(word));
 		case OPTION_QUALIFIER:

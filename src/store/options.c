@@ -89,6 +89,20 @@ const OptionSpec option_specs[] = {
 	 "A row is changed only by a message whose value in this column is not lower."},
 	{"transform", OPTION_TRANSFORM, PER_TOPIC, AT(transform), NULL,
 	 "Takes each message as a row, and returns the rows for the target."},
+	{"format", OPTION_CHOICE, PER_TOPIC, AT(format), "auto",
+	 "What values are; auto is JSON, or what a schema in the server's registry says.",
+	 CHOICES("auto", "json", "json_lines", "csv", "avro", "protobuf")},
+	{"key_format", OPTION_CHOICE, PER_TOPIC, AT(key_format), "auto",
+	 "What keys are; auto is as for format, but a key that is not JSON is text.",
+	 CHOICES("auto", "text", "integer", "json", "avro", "protobuf")},
+	{"schema", OPTION_SCHEMA, PER_TOPIC, AT(schema), NULL,
+	 "The schema of values that have no framing."},
+	{"key_schema", OPTION_SCHEMA, PER_TOPIC, AT(key_schema), NULL,
+	 "The schema of keys that have no framing."},
+	{"message_type", OPTION_TEXT, PER_TOPIC, AT(message_type), NULL,
+	 "Which Protobuf message of schema the values are, if not the first."},
+	{"csv", OPTION_CSV, PER_TOPIC, AT(csv), NULL,
+	 "The delimiter, quote, null, header and columns of format = csv."},
 	{NULL},
 };
 
@@ -135,6 +149,8 @@ option_type_name(const OptionSpec *spec)
 		[OPTION_COLUMN] = "column",
 		[OPTION_COLUMN_LIST] = "array of columns",
 		[OPTION_TRANSFORM] = "function (composite type)",
+		[OPTION_SCHEMA] = "Avro or Protobuf schema",
+		[OPTION_CSV] = "object",
 		[OPTION_TABLE] = "table",
 		[OPTION_QUALIFIER] = "function (text) returning boolean",
 		[OPTION_HANDLER] = "function (work_unit[])",
@@ -221,6 +237,7 @@ set_option(Options *options, const OptionSpec *spec, JsonbValue *value)
 		case OPTION_COLUMN_LIST:
 			*(List **) place = stored_entries(value);
 			break;
+		case OPTION_CSV:
 		case OPTION_OBJECT:
 		case OPTION_PATHS:
 			if (!value_is_object(value))

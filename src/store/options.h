@@ -71,6 +71,12 @@ typedef struct Options
 	List *key_columns;
 	const char *version_column;
 	const char *transform;
+	int format; /* this and the next are places among the choices; see format_options.c */
+	int key_format;
+	const char *schema;
+	const char *key_schema;
+	const char *message_type;
+	Jsonb *csv;
 } Options;
 
 typedef enum OptionType
@@ -89,6 +95,8 @@ typedef enum OptionType
 	OPTION_TIME_ZONE,
 	OPTION_COLUMN,
 	OPTION_COLUMN_LIST,
+	OPTION_SCHEMA,
+	OPTION_CSV,
 	OPTION_TABLE,
 	OPTION_QUALIFIER,
 	OPTION_HANDLER,

@@ -370,7 +370,7 @@ convert_bytes(Converter *converter, bytea *bytes)
 	if (converter->kind != CONVERT_JSON || (converter->empty_is_null && part_length(bytes) == 0))
 		return convert_text(converter, text_from_utf8(text_of_bytea(bytes)));
 
-	json = json_document(bytes);
+	json = json_document(text_of_bytea(bytes));
 	json_check_depth(json);
 	return convert_ready(converter,
 						 InputFunctionCall(&converter->input, unconstify(char *, json.data),

@@ -65,11 +65,34 @@ timestamp_value(const Converter *converter, const Message *message)
 	return (Value){VALUE_INTEGER, .integer = message->timestamp / 1000 - UNIX_TIME_ZERO / 1000};
 }
 
-/* A key or value that stands for something else is taken to be text. */
-NullableDatum
-part_convert(MessagePart part, Converter *converter, const Meaning *meaning, const Message *message)
+/*
+ * bytea takes the bytes as they came, and any other type what they decode to, or
+ * the row's own line.  Plain bytes are text.
+ */
+static NullableDatum
+convert_document(Converter *converter, const Meaning *meaning, Change *change, bool is_key)
 {
-	bytea *bytes = part == PART_KEY ? message->key : message->value;
+	bytea *bytes = is_key ? change->message->key : change->message->value;
+	Document *document = is_key ? &change->key : change->record;
+	Value text = {VALUE_TEXT};
+
+	if (bytes == NULL || (meaning->kind == MEANS_ITSELF &&
+						  (converter->kind == CONVERT_BYTES || document_is_plain(document))))
+		return convert_bytes(converter, bytes);
+	if (document_is_plain(document))
+		text.text = text_from_utf8(text_of_bytea(bytes));
+	else if (document == &change->line && converter->kind == CONVERT_TEXT)
+		text.text = document->root.text;
+	else
+		return convert_as(converter, meaning, &document_decoded(document)->root);
+	return convert_as(converter, meaning, &text);
+}
+
+/* What the current row of a change has for such a column. */
+NullableDatum
+part_convert(MessagePart part, Converter *converter, const Meaning *meaning, Change *change)
+{
+	const Message *message = change->message;
 	Value value;
 
 	switch (part)
@@ -87,10 +110,7 @@ part_convert(MessagePart part, Converter *converter, const Meaning *meaning, con
 			break;
 		case PART_KEY:
 		case PART_VALUE:
-			if (bytes == NULL || meaning->kind == MEANS_ITSELF)
-				return convert_bytes(converter, bytes);
-			value = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(bytes))};
-			break;
+			return convert_document(converter, meaning, change, part == PART_KEY);
 		default:
 			return convert_headers(converter, message);
 	}

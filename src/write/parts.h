@@ -5,6 +5,7 @@
 #ifndef KS_WRITE_PARTS_H
 #define KS_WRITE_PARTS_H
 
+#include "decode/change.h"
 #include "write/convert.h"
 
 typedef enum MessagePart
@@ -21,6 +22,6 @@ typedef enum MessagePart
 
 extern MessagePart part_by_name(const char *column);
 extern NullableDatum part_convert(MessagePart part, Converter *converter, const Meaning *meaning,
-								  const Message *message);
+								  Change *change);
 
 #endif

@@ -36,7 +36,7 @@ shape_open(const char *job, const char *topic, const Options *options, Change *c
 		ncells = Max(ncells, shaper->transform->desc->natts);
 	}
 	shaper->wants_headers =
-		column_options_want_headers(options) ||
+		column_options_want_headers(options) || change_wants_headers(change) ||
 		(shaper->transform != NULL ? shaper->transform->wants_headers
 								   : get_attnum(RelationGetRelid(shaper->target->rel),
 												"kafka_headers") != InvalidAttrNumber);

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from bench import chart, loads, packs, plans, reads, wide
+from bench import chart, formats, loads, packs, plans, reads, wide
 from bench.dataset import Dataset
 from bench.measure import Report
 from harness import Build, Kafka, Postgres
@@ -17,7 +17,8 @@ SETTINGS = {
     "checkpoint_timeout": "1h",
     "autovacuum": "off",
 }
-ALL = ["plan", "pack", "logs", "wide", *loads.CASES]
+LOADS = loads.CASES | formats.CASES
+ALL = ["plan", "pack", "logs", "wide", *LOADS]
 
 
 def main() -> None:
@@ -40,7 +41,7 @@ def main() -> None:
     with build.stage() as staged, Postgres(staged, SETTINGS) as server, Kafka() as kafka:
         db = server.create_database("bench")
         db.create_server("kafka", kafka.bootstrap_servers)
-        if chosen := [case for name, case in loads.CASES.items() if name in cases]:
+        if chosen := [case for name, case in LOADS.items() if name in cases]:
             data = Dataset(server.folder, arguments.messages)
             size = sum(map(len, data.lines)) / data.count
             report.begin(f"Loading {data.count:,} messages of {size:.0f} bytes")

@@ -4,7 +4,7 @@ None of them stores a position or checks CRCs, and each may fetch a gigabyte ahe
 """
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import IO
 
@@ -67,6 +67,12 @@ class PythonLoader:
             for batch in self._batches():
                 for message in batch:
                     copy.write_row(row_of(orjson.loads(message.value() or b"")))
+
+    def load_rows(self, row_of: Callable[[bytes | None], Sequence[object]]) -> None:
+        with self.db.connection.cursor().copy("COPY events FROM STDIN") as copy:
+            for batch in self._batches():
+                for message in batch:
+                    copy.write_row(row_of(message.value()))
 
     def load_documents(self) -> None:
         with self.db.connection.cursor().copy("COPY documents FROM STDIN") as copy:

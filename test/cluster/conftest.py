@@ -6,7 +6,9 @@ from contextlib import ExitStack
 import pytest
 
 from harness import Build, Database, Installation, Kafka, Mock, Postgres, SecureKafka, unique_name
+from harness.mock_registry import MockRegistry
 from harness.postgres import CRASH, SANITIZER_REPORT
+from harness.registry import Registry
 
 BUILD = Build.from_environment()
 
@@ -147,3 +149,30 @@ def kafka3(shared_kafka3: Kafka) -> Kafka:
 def secure_kafka() -> Iterator[SecureKafka]:
     with SecureKafka() as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def registry() -> Iterator[Registry]:
+    """One real schema registry that all tests share."""
+    with Registry() as server:
+        yield server
+
+
+@pytest.fixture
+def mock_registry() -> Iterator[MockRegistry]:
+    with MockRegistry() as server:
+        yield server
+
+
+@pytest.fixture
+def registry_db(db: Database, registry: Registry) -> Database:
+    """As `db`, and its server has the fixture `registry`."""
+    db.run("ALTER SERVER kafka OPTIONS (schema_registry_url %s)", registry.url)
+    return db
+
+
+@pytest.fixture
+def mock_registry_db(db: Database, mock_registry: MockRegistry) -> Database:
+    """As `db`, and its server has the fixture `mock_registry`."""
+    db.run("ALTER SERVER kafka OPTIONS (schema_registry_url %s)", mock_registry.url)
+    return db

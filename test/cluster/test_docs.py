@@ -2,8 +2,10 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
+from formats import record
 
 from harness import Kafka, Message
 from harness.paths import CHECKOUT
@@ -32,6 +34,7 @@ PAGE_RESULTS = {
         " FROM sales, accounts WHERE kafka_offset = 1",
         "2|sku-1|Ada|Rome|3",
     ),
+    "formats.md": ("SELECT id, amount, paid_at = 'epoch' FROM payments", "1|12.50|t"),
     "operations.md": ("SELECT count(*) FROM status()", "3"),
     "options.md": (
         "SELECT options, sum(size) FROM jobs, work_units(job) GROUP BY 1",
@@ -76,7 +79,7 @@ def sql_of(text):
 
 
 @pytest.fixture(scope="module")
-def shop_kafka():
+def shop_kafka(registry):
     """A cluster of its own, since the manual's topics have fixed names."""
     with Kafka() as kafka:
         for topic in "orders", "clicks.web", "clicks.app":
@@ -112,6 +115,12 @@ def shop_kafka():
             {"type": "refunded", "order_id": 2, "lines": lines[2:]},
         ]
         kafka.produce(kafka.create_topic(name="shop_events"), events)
+        kafka.create_topic(name="payments")
+        amount = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
+        paid_at = {"type": "long", "logicalType": "timestamp-millis"}
+        payment = record("Payment", id="long", amount=amount, paidAt=paid_at)
+        paid = {"id": 1, "amount": Decimal("12.50"), "paidAt": 0}
+        kafka.produce("payments", registry.avro(payment, paid))
         kafka.commit_offsets("billing", "orders", {0: 3})
         yield kafka
 
@@ -124,8 +133,9 @@ def shop_kafka():
         if sql_of(text) and name != "recipes.md"
     ],
 )
-def test_the_sql_of_a_page_does_what_it_says(page, new_postgres, shop_kafka):
+def test_the_sql_of_a_page_does_what_it_says(page, new_postgres, shop_kafka, registry):
     script = sql_of(PAGES[page]).replace("localhost:9092", shop_kafka.bootstrap_servers)
+    script = script.replace("http://localhost:8081", registry.url)
     server = new_postgres(cron="schedule(" in script)
     if "schedule(" in script:
         server.psql("CREATE EXTENSION pg_cron")

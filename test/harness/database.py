@@ -10,7 +10,14 @@ from psycopg.types.json import JsonbDumper
 
 from harness.cluster import unique_name
 
-SECRETS = ("sasl_password", "sasl_oauthbearer_client_secret", "ssl_key_pem")
+SECRETS = (
+    "sasl_password",
+    "sasl_oauthbearer_client_secret",
+    "ssl_key_pem",
+    "schema_registry_key_pem",
+    "schema_registry_token",
+    "schema_registry_user_info",
+)
 
 
 class Database:

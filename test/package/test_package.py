@@ -92,6 +92,7 @@ def test_the_debian_package_installs(clone: Path) -> None:
     (deb,) = clone.glob("build/*.deb")
     depends = {each.split()[0] for each in run("dpkg-deb", "--field", deb, "Depends").split(",")}
     assert depends >= {f"postgresql-{BUILD.postgres_major}", "librdkafka1"}
+    assert all(any(name.startswith(lib) for name in depends) for lib in ("libcurl", "libprotobuf"))
     try:
         run(*AS_ROOT, "dpkg", "--install", deb)
         check_installed_extension()

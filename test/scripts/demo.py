@@ -2,22 +2,28 @@
 
 Usage: demo.py demo|psql
 
-Kafka is a mock cluster with sample topics. With BROKERS in the environment it is that cluster,
-and the demo only plans.
+Kafka is a mock cluster with sample topics, and the schema registry is a mock too. With BROKERS in
+the environment Kafka is that cluster, and the demo only plans.
 """
 
+import io
+import json
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
+import fastavro
 import psycopg
 
 from harness import Build, Mock, Postgres
 from harness.cluster import Payload
+from harness.mock_registry import MockRegistry
+from harness.registry import frame
 
 STEPS = Path(__file__).with_name("demo")
 DATABASE = "demo"
@@ -27,6 +33,20 @@ Counts = Mapping[str, Sequence[int]]
 
 BACKLOG: Counts = {"orders": (1200, 900, 300), "clicks.web": (2000, 400), "clicks.app": (700,)}
 ARRIVALS: Counts = {"orders": (2, 0, 1), "clicks.web": (0, 2)}
+
+PAYMENT = {
+    "type": "record",
+    "name": "shop.Payment",
+    "fields": [
+        {"name": "id", "type": "long"},
+        {
+            "name": "amount",
+            "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+        },
+        {"name": "paidAt", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+        {"name": "note", "type": ["null", "string"]},
+    ],
+}
 
 
 def sample(topic: str, number: int) -> Payload:
@@ -50,6 +70,25 @@ def start_mock() -> Mock:
     return mock
 
 
+def add_payments(mock: Mock) -> MockRegistry:
+    """An Avro topic, and a registry that has its schema."""
+    registry = MockRegistry()
+    registry.add(1, json.dumps(PAYMENT))
+    mock.create_topic(name="payments")
+    for number, note in enumerate(["gift", None, "second try"], 1):
+        body = io.BytesIO()
+        paid_at = datetime(2025, 1, number, 9, tzinfo=UTC)
+        payment = {
+            "id": number,
+            "amount": number * Decimal("9.95"),
+            "paidAt": paid_at,
+            "note": note,
+        }
+        fastavro.schemaless_writer(body, PAYMENT, payment)
+        mock.produce("payments", [frame(1, body.getvalue())])
+    return registry
+
+
 def psql(postgres: Postgres, *arguments: str) -> None:
     command = [str(postgres.installation.bindir / "psql"), f"--dbname={DATABASE}", *arguments]
     if status := subprocess.run(command, env=postgres.client_environment, check=False).returncode:
@@ -69,7 +108,8 @@ def main() -> None:
     mock = None if brokers else start_mock()
     brokers = mock.bootstrap_servers if mock else brokers
     with postgres.create_database(DATABASE) as db:
-        db.create_server("kafka", brokers)
+        options = {"schema_registry_url": add_payments(mock).url} if mock else {}
+        db.create_server("kafka", brokers, **options)
     print(f"The foreign server 'kafka' is the {'mock ' if mock else ''}cluster at {brokers}.\n")
     sys.stdout.flush()
 
@@ -82,7 +122,7 @@ def main() -> None:
         show(postgres, "topics", "job_of_samples", "plan", "advance")
         produce(mock, ARRIVALS)
         print(f"-- {sum(map(sum, ARRIVALS.values()))} new messages arrive.\n", flush=True)
-        show(postgres, "load")
+        show(postgres, "load", "avro")
     else:
         show(postgres, "topics", "job_of_all", "plan")
         print(f"Nothing was written to Kafka. For a prompt: make psql BROKERS='{brokers}'")

@@ -1,10 +1,10 @@
 # Unit and property tests of src/core, and of the parsers in src/decode that need no PostgreSQL.
 # They need libcmocka-dev and libjansson-dev, and the fuzzer needs clang and libclang-rt-dev.
 #
-#   make -C test/unit                    run every test_*.c, and the fuzzer briefly
+#   make -C test/unit                    run every test_*.c, and the fuzzers briefly
 #   make -C test/unit TESTS=test_cap     run some of them
 #   make -C test/unit TEST_SEED=7        draw other random cases
-#   make -C test/unit fuzz FUZZ_RUNS=-1  fuzz the parsers until it finds a fault
+#   make -C test/unit -j fuzz FUZZ_RUNS=-1  fuzz until a fault is found
 #   make -C test/unit compare            print the packers' figures beside Gobblin's
 
 TOP := ../..
@@ -24,9 +24,11 @@ COMPILE = $(CC) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -MMD 
 CLANG ?= clang
 FUZZ_SEED ?= 1
 FUZZ_RUNS ?= 200000
-FUZZ_SOURCES := fuzz/parsers.c support/host.c $(PARSERS)
-FUZZ_FLAGS = -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -max_len=64 -dict=fuzz/parsers.dict \
-	-artifact_prefix=$(BUILD)/
+FUZZERS := $(basename $(notdir $(wildcard fuzz/*.c)))
+FUZZ_SOURCES := support/host.c $(PARSERS)
+FUZZ_FLAGS = -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -artifact_prefix=$(BUILD)/
+FUZZ_FLAGS_parsers := -max_len=64 -dict=fuzz/parsers.dict
+FUZZ_FLAGS_decoders := -max_len=256 -len_control=0
 
 MAKEFLAGS += --no-print-directory
 
@@ -36,9 +38,11 @@ MAKEFLAGS += --no-print-directory
 check: $(addprefix $(BUILD)/,$(TESTS)) | fuzz
 	@./run.sh $^
 
-fuzz: $(BUILD)/fuzz_parsers
-	@$< $(FUZZ_FLAGS) >$<.log 2>&1 || { cat $<.log; exit 1; }
-	@echo "# fuzz/parsers.c: $$(tail -n 1 $<.log)"
+fuzz: $(FUZZERS:%=fuzz-%)
+
+fuzz-%: $(BUILD)/fuzz_%
+	@$< $(FUZZ_FLAGS) $(FUZZ_FLAGS_$*) >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "# fuzz/$*.c: $$(tail -n 1 $<.log)"
 
 compare: $(BUILD)/compare
 	@$<
@@ -57,9 +61,9 @@ $(BUILD)/%.o: %.c Makefile
 $(addprefix $(BUILD)/,$(TESTS) compare): %: %.o $(SHARED)
 	@$(CC) $(LDFLAGS) $(SANITIZE) -o $@ $^ -lcmocka -ljansson -lm
 
-$(BUILD)/fuzz_parsers: $(FUZZ_SOURCES) $(wildcard $(TOP)/src/core/*.h $(TOP)/src/decode/*.h) Makefile
+$(BUILD)/fuzz_%: fuzz/%.c $(FUZZ_SOURCES) $(wildcard $(TOP)/src/core/*.h $(TOP)/src/decode/*.h) Makefile
 	@mkdir -p $(@D)
 	@$(CLANG) $(CPPFLAGS) -I$(TOP)/src $(CFLAGS) $(WARNINGS) $(SANITIZE) -fsanitize=fuzzer \
-		-o $@ $(FUZZ_SOURCES) -lcmocka -ljansson
+		-o $@ $< $(FUZZ_SOURCES) -lcmocka -ljansson
 
 -include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

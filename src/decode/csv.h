@@ -1,0 +1,20 @@
+/*
+ * csv.h
+ *	  The format CSV.  A payload's schema is a Csv.
+ */
+#ifndef KS_DECODE_CSV_H
+#define KS_DECODE_CSV_H
+
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+#include "decode/format.h"
+
+typedef struct Csv Csv;
+
+extern const Format csv_format;
+
+extern Csv *csv_create(Jsonb *option);
+extern void csv_default_names(Csv *csv, List *names);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * csv_split.h
+ *	  Finds the lines of CSV and the fields of a line, as COPY does.
+ */
+#ifndef KS_DECODE_CSV_SPLIT_H
+#define KS_DECODE_CSV_SPLIT_H
+
+#include "decode/value.h"
+
+typedef struct CsvDialect
+{
+	char delimiter;
+	char quote;
+	Text null;
+} CsvDialect;
+
+typedef enum CsvLine
+{
+	CSV_LINE,
+	CSV_END,
+	CSV_OPEN_QUOTE
+} CsvLine;
+
+extern CsvLine csv_next_line(const CsvDialect *dialect, Text *rest, Text *line);
+extern void csv_split_line(const CsvDialect *dialect, Text line, Members *fields);
+
+#endif

@@ -1,0 +1,31 @@
+/*
+ * schemas.h
+ *	  Compiled schemas, and this backend's cache of those from registries.
+ */
+#ifndef KS_DECODE_SCHEMAS_H
+#define KS_DECODE_SCHEMAS_H
+
+#include "utils/uuid.h"
+
+#include "decode/format.h"
+#include "decode/registry.h"
+
+/* How a message names its schema: by a big-endian number of 4 bytes, or by a GUID of 16. */
+typedef struct SchemaId
+{
+	int length;
+	uint8 bytes[UUID_LEN]; /* the rest is zero */
+} SchemaId;
+
+typedef struct Schema
+{
+	const Format *format;
+	const void *root; /* an AvroType, a Protobuf file, or NULL for JSON */
+} Schema;
+
+extern Schema schema_from_option(const Format *format, const char *option, const char *text);
+extern const Format *schema_apparent_format(const char *text);
+extern const Schema *schema_pin(const Registry *registry, const SchemaId *id);
+extern void schema_unpin(const Schema *schema);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * slow_resolver.c
+ *	  Preloaded into a server, makes the look-up of one name never end.
+ */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include <dlfcn.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
+int
+getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+			struct addrinfo **result)
+{
+	__typeof__(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
+
+	if (name != NULL && strcmp(name, "never.invalid") == 0)
+	{
+		fputs("resolving for ever\n", stderr);
+		for (;;)
+			pause();
+	}
+	return real(name, service, hints, result);
+}
