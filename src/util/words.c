@@ -82,7 +82,7 @@ joined(List *words)
 }
 
 /* The candidate that the word is most likely a misspelling of, or NULL. */
-static const char *
+const char *
 nearest_word(const char *word, List *candidates)
 {
 	const char *lower = folded(word);

@@ -15,6 +15,7 @@ extern char *printable(const char *bytes);
 extern List *words_from_array(Datum array);
 extern bool words_contain(List *words, const char *word);
 extern char *joined(List *words);
+extern const char *nearest_word(const char *word, List *candidates);
 extern int errhint_nearest(const char *word, List *candidates, const char *otherwise);
 
 /* Calls a built-in input function, without a type modifier. */

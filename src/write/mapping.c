@@ -84,6 +84,7 @@ static void
 survey_sources(Mapping *mapping)
 {
 	bool counts_on_fields = false;
+	bool uses_fields = false;
 
 	for (int i = 0; i < mapping->spec.ncolumns; i++)
 	{
@@ -100,7 +101,10 @@ survey_sources(Mapping *mapping)
 		mapping->wants_row |= is_from_row(source);
 		mapping->looks_inside |= in_value && (by_name || source->path.nsteps > 0);
 		counts_on_fields |= in_value && !column->has_default && !column->in_row_key;
+		uses_fields |= in_value && !column->unused;
 	}
+	mapping->wants_fields &= uses_fields;
+	mapping->looks_inside &= uses_fields;
 
 	/* A table of raw values may well have a serial id and a load time beside them. */
 	mapping->needs_fields = mapping->wants_fields && (counts_on_fields || !mapping->keeps_value);
@@ -327,6 +331,8 @@ fill_other(Mapping *mapping, Change *change, int index, Cells cells)
 	bool in_value = false;
 	bool given = true;
 
+	if (column->unused)
+		return source->origin == FROM_PATH;
 	mapping->column = column->name;
 	if (source->origin == FROM_PART)
 		datum = part_convert(source->part, source->converter, &source->meaning, change);
@@ -424,7 +430,7 @@ fill_fields(Mapping *mapping, Change *change, Cells cells, int which)
 		}
 		matched = true;
 		mapping->column = column->name;
-		if (is_among(mapping, match->column, which) &&
+		if (!column->unused && is_among(mapping, match->column, which) &&
 			take_value(source, fields_value(mapping->value_fields, members, match), &datum))
 			give(cells, match->column, datum);
 	}
@@ -557,6 +563,22 @@ mapping_find_given(Mapping *mapping, Change *change, bool *given)
 				(mapping->readable &&
 				 document_has(path->root == ROOT_ROW ? change->row : change->record, path));
 	}
+}
+
+/* Counts and gives the columns that have a field of their name among the current row's members. */
+int
+mapping_match(Mapping *mapping, Change *change, const FieldMatch **matches)
+{
+	int count = match_row(mapping, change);
+
+	*matches = fields_matches(mapping->value_fields);
+	return count;
+}
+
+const Source *
+mapping_source(const Mapping *mapping, int column)
+{
+	return &mapping->sources[column];
 }
 
 /* The column that filling failed on, or NULL. */

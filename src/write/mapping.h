@@ -21,6 +21,7 @@ typedef struct Column
 	bool generated; /* it takes nothing from a message */
 	bool has_default;
 	bool in_row_key; /* what the value does not give for it, the message's key may */
+	bool unused;	 /* it takes its field from the other columns, but is left null */
 } Column;
 
 typedef struct MappingSpec
@@ -55,6 +56,8 @@ extern void mapping_fill(Mapping *mapping, Change *change, Cells cells);
 extern void mapping_fill_key(Mapping *mapping, Change *change, Cells cells);
 extern void mapping_fill_column(Mapping *mapping, Change *change, int column, Cells cells);
 extern void mapping_find_given(Mapping *mapping, Change *change, bool *given);
+extern int mapping_match(Mapping *mapping, Change *change, const FieldMatch **matches);
+extern const struct Source *mapping_source(const Mapping *mapping, int column);
 extern const char *mapping_failed_column(const Mapping *mapping);
 extern bool mapping_keeps_value(const Mapping *mapping);
 extern bool mapping_is_outside_value(const Mapping *mapping, int column);

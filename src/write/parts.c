@@ -27,16 +27,11 @@ part_by_name(const char *column)
 	return PART_NONE;
 }
 
-/* As header[], or as JSON: an array of {"name", "value"}, with the values as text. */
-static NullableDatum
-convert_headers(Converter *converter, const Message *message)
+/* An array of {"name", "value"}, with the values as the function spells them. */
+Jsonb *
+part_headers_json(const Message *message, Text (*spell)(Text bytes))
 {
 	List *headers = NIL;
-	Members members = {0};
-	Value json;
-
-	if (converter->kind == CONVERT_ARRAY && converter->parts[0]->type == message_header_type())
-		return convert_ready(converter, message_headers(message), false);
 
 	for (int i = 0; i < message->nheaders; i++)
 	{
@@ -45,12 +40,25 @@ convert_headers(Converter *converter, const Message *message)
 		JsonbValue value = {.type = jbvNull};
 
 		if (header->value != NULL)
-			value = string_value(text_cstring(text_from_utf8(text_of_bytea(header->value))));
+			value = string_value(text_cstring(spell(text_of_bytea(header->value))));
 		headers = add_member(headers, NULL,
 							 nested_value(container_of(add_member(fields, "value", value), true)));
 	}
-	json =
-		json_parse(text_of(JsonbToCString(NULL, &container_of(headers, false)->root, 0)), &members);
+	return container_of(headers, false);
+}
+
+/* As header[], or as JSON with the values as text. */
+static NullableDatum
+convert_headers(Converter *converter, const Message *message)
+{
+	Members members = {0};
+	Jsonb *headers;
+	Value json;
+
+	if (converter->kind == CONVERT_ARRAY && converter->parts[0]->type == message_header_type())
+		return convert_ready(converter, message_headers(message), false);
+	headers = part_headers_json(message, text_from_utf8);
+	json = json_parse(text_of(JsonbToCString(NULL, &headers->root, 0)), &members);
 	return convert_value(converter, &json);
 }
 
