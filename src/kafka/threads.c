@@ -98,9 +98,12 @@ on_new_client(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *handle, char *e
 	return rd_kafka_interceptor_add_on_response_received(rk, INTERCEPTOR, on_response, handle);
 }
 
-/* Takes over the configuration, even if it fails and returns NULL. */
-KafkaHandle *
-handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
+/*
+ * A client that fails to start frees its configuration's interceptors but leaves
+ * them listed, so the configuration of a watched one has to be leaked then.
+ */
+static KafkaHandle *
+start_client(rd_kafka_conf_t *conf, bool watched, char *error, size_t error_size)
 {
 	KafkaHandle *handle = calloc(1, sizeof(KafkaHandle));
 	char *username = copy_property(conf, "sasl.username");
@@ -111,14 +114,16 @@ handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
 	(void) snprintf(error, error_size, "out of memory");
 	if (handle != NULL && username != NULL && password != NULL)
 	{
-		(void) rd_kafka_conf_interceptor_add_on_new(conf, INTERCEPTOR, on_new_client, handle);
+		if (watched)
+			(void) rd_kafka_conf_interceptor_add_on_new(conf, INTERCEPTOR, on_new_client, handle);
 		block_signals(&saved);
 		rk = rd_kafka_new(RD_KAFKA_CONSUMER, conf, error, error_size);
 		pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	}
 	if (rk == NULL)
 	{
-		rd_kafka_conf_destroy(conf);
+		if (!watched)
+			rd_kafka_conf_destroy(conf);
 		free(username);
 		free(password);
 		free(handle);
@@ -132,6 +137,31 @@ handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
 	handle->sasl_username = username;
 	handle->sasl_password = password;
 	live_handles++;
+	return handle;
+}
+
+/*
+ * Takes over the configuration, even if it fails and returns NULL.  After one
+ * failure each client is first tried unwatched, so that no more is leaked.
+ */
+KafkaHandle *
+handle_create(rd_kafka_conf_t *conf, char *error, size_t error_size)
+{
+	static bool has_failed;
+	KafkaHandle *handle;
+
+	if (has_failed)
+	{
+		handle = start_client(rd_kafka_conf_dup(conf), false, error, error_size);
+		if (handle == NULL)
+		{
+			rd_kafka_conf_destroy(conf);
+			return NULL;
+		}
+		handle_release(handle);
+	}
+	handle = start_client(conf, true, error, error_size);
+	has_failed |= handle == NULL;
 	return handle;
 }
 

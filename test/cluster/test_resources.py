@@ -206,3 +206,18 @@ def test_messages_that_expand_a_thousand_times_stay_within_fetch_memory(db, kafk
     growth = memory(db.pid, "VmHWM") - memory(db.pid, "RssShmem") - before
     print(f"grew by {growth / MB:.1f} MB")
     assert growth <= 64 * MB + MEMORY_BEYOND_THE_BUDGET
+
+
+@pytest.mark.measures_memory
+def test_clients_that_cannot_start_leak_nothing(bare_db):
+    bare_db.create_server(
+        "kafka", "127.0.0.1:1", security_protocol="ssl", ssl_key_pem="x" * 100_000
+    )
+
+    def memory_after(calls):
+        for _ in range(calls):
+            assert bare_db.error("SELECT topics('kafka')").sqlstate == "08001"
+        return memory(bare_db.pid, "RssAnon")
+
+    before = memory_after(10)
+    assert memory_after(100) - before < 2 * MB
