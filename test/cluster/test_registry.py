@@ -10,11 +10,10 @@ from formats import DECODE, decoded, record
 from loading import RUN, events_job, ids, positions
 
 from harness import wait_until
-from harness.build import CC
+from harness.build import compile_library
 from harness.certificates import make_identity
 from harness.mock_registry import MockRegistry, send
-from harness.paths import CHECKOUT
-from harness.process import free_port, run
+from harness.process import free_port
 from harness.registry import frame
 
 SCHEMA = json.dumps(record("Event", id="int"))
@@ -133,14 +132,13 @@ def test_the_cache_is_bounded_and_keeps_what_is_in_use(mock_registry_db, mock_re
         mock_registry.add(number, wide)
     mock_registry.add(1, SCHEMA)
     message = "ROW('', 0, 0, NULL, %s, '\\x00' || int4send(n) || '\\x00', NULL)::message"
-    query = f"""SELECT decode_key('kafka', {message}), length(decode_value('kafka', {message})::text)
+    query = f"""SELECT decode_key('kafka', {message}),
+        length(decode_value('kafka', {message})::text)
         FROM generate_series(2, 61) n"""
     assert db.rows(query, ONE, ONE) == [({"id": 1}, 1002)] * 60
     assert len(mock_registry.requests) == 61
-    cached = (
-        """SELECT sum(total_bytes) FROM pg_backend_memory_contexts
+    cached = """SELECT sum(total_bytes) FROM pg_backend_memory_contexts
         WHERE name = 'kafka_source schema'"""
-    )
     assert 10e6 < db.value(cached) < 20e6
 
 
@@ -236,7 +234,8 @@ def test_resolving_a_name_can_be_cancelled_and_no_proxy_is_used(
 ):
     with MockRegistry() as proxy:
         environment = installation.server_environment
-        preload = f"{environment.get('LD_PRELOAD', '')} {slow_resolver(proxy.folder)}"
+        resolver = compile_library("slow_resolver", proxy.folder)
+        preload = f"{environment.get('LD_PRELOAD', '')} {resolver}"
         monkeypatch.setitem(environment, "LD_PRELOAD", preload.strip())
         monkeypatch.setitem(environment, "http_proxy", proxy.url)
         server = new_postgres()
@@ -247,20 +246,6 @@ def test_resolving_a_name_can_be_cancelled_and_no_proxy_is_used(
             mock_registry.add(1, SCHEMA)
             alter(db, url=mock_registry.url)
             assert (decoded(db, ONE), proxy.requests) == ({"id": 1}, [])
-
-
-def slow_resolver(folder):
-    library = folder / "slow_resolver.so"
-    run(
-        CC,
-        "-shared",
-        "-fPIC",
-        CHECKOUT / "test/harness/slow_resolver.c",
-        "-o",
-        library,
-        umask=0o022,
-    )
-    return library
 
 
 def test_check_server_tests_each_url_of_the_registry(bare_db, kafka, registry, mock_registry):

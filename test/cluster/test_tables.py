@@ -1,9 +1,10 @@
-"""Targets with placeholders, and tables that run makes."""
+"""Targets with placeholders, tables that run makes, and tables that a module takes over."""
 
 import pytest
-from loading import RUN, create_job, ids, numbered
+from loading import RUN, create_job, fill_topic, ids, numbered
 
-from harness import Kafka, unique_name
+from harness import Build, Kafka, unique_name
+from harness.build import compile_library
 
 MODEL = "CREATE TABLE model (id integer PRIMARY KEY, name text UNIQUE)"
 
@@ -40,3 +41,15 @@ def test_many_tables_are_made_and_loaded_in_a_small_lock_table(new_postgres):
         db.run(RUN)
         assert db.value("SELECT messages FROM runs") == len(names)
         assert ids(db, "t599") == [1]
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert"])
+def test_rows_go_where_a_planner_hook_sends_an_insert(db, postgres, kafka, mode):
+    build = Build.from_environment()
+    headers = build.directory("includedir-server"), build.folder
+    module = compile_library("divert_inserts", postgres.folder, *(f"-I{each}" for each in headers))
+    db.run("CREATE TABLE events (id integer PRIMARY KEY); CREATE TABLE chunk (id integer UNIQUE)")
+    db.run("LOAD %s", str(module))
+    create_job(db, fill_topic(kafka, 200), target="events", write_mode=mode)
+    db.run(RUN)
+    assert (ids(db, "events"), ids(db, "chunk")) == ([], list(range(200)))

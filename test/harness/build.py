@@ -29,6 +29,14 @@ SOURCES = (
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
 
+def compile_library(name: str, folder: Path, *flags: str) -> Path:
+    """Makes a shared library, which the server may read, of a C file of the harness."""
+    library = folder / f"{name}.so"
+    source = Path(__file__).with_name(f"{name}.c")
+    run(CC, "-shared", "-fPIC", *flags, source, "-o", library, umask=0o022)
+    return library
+
+
 @dataclass(frozen=True)
 class Build:
     """One variant of the extension. Each has a folder of its own, and builds incrementally."""
@@ -189,9 +197,7 @@ class StagedInstallation(Installation, Resource):
         self.server.chmod(0o755)
 
     def _preload_sanitizers(self) -> None:
-        starter = self.folder / "asan_first.so"
-        source = Path(__file__).with_name("asan_first.c")
-        run(CC, "-shared", "-fPIC", "-Wl,-z,initfirst", source, "-o", starter, umask=0o022)
+        starter = compile_library("asan_first", self.folder, "-Wl,-z,initfirst")
         self.server_environment |= {
             "LD_PRELOAD": f"{run(CC, '-print-file-name=libasan.so')} {starter}",
             # PostgreSQL frees nothing at exit, and measures its stack by the addresses of locals.
