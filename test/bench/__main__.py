@@ -2,12 +2,14 @@
 
 import argparse
 import os
+from dataclasses import replace
 from pathlib import Path
 
-from bench import chart, formats, loads, packs, plans, reads, wide
+from bench import chart, formats, loads, packs, plans, reads, troubles, wide, writes
 from bench.dataset import Dataset
 from bench.measure import Report
 from harness import Build, Kafka, Postgres
+from harness.release import RELEASES, release_tree
 
 # A durable server, with no checkpoint or vacuum falling into one contender's time.
 SETTINGS = {
@@ -17,8 +19,20 @@ SETTINGS = {
     "checkpoint_timeout": "1h",
     "autovacuum": "off",
 }
-LOADS = loads.CASES | formats.CASES
-ALL = ["plan", "pack", "logs", "wide", *LOADS]
+
+
+def beside_last_release(ours: loads.Loads) -> None:
+    *_, version = RELEASES
+    build = replace(Build.from_environment(), checkout=release_tree(version))
+    with build.stage() as staged, Postgres(staged, SETTINGS) as server:
+        db = server.create_database("bench")
+        db.create_server("kafka", ours.kafka.bootstrap_servers)
+        data = Dataset(server.folder, ours.data.count)
+        ours.beside_release(loads.Loads(ours.report, server, db, ours.kafka, data), version)
+
+
+LOADS = loads.CASES | writes.CASES | formats.CASES | {"release": beside_last_release}
+ALL = ["plan", "pack", "logs", "wide", "trouble", *LOADS]
 
 
 def main() -> None:
@@ -56,6 +70,8 @@ def main() -> None:
             packs.run(report, db)
         if "plan" in cases:
             plans.run(report, db, kafka)
+        if "trouble" in cases:
+            troubles.run(report, db, kafka, arguments.messages)
 
     if report.charts:
         chart.draw(report.charts, arguments.messages, arguments.chart)

@@ -36,6 +36,10 @@ def events(count: int) -> Iterator[Event]:
         yield dict(zip(FIELDS, values, strict=True))
 
 
+def as_json(event: Event) -> str:
+    return json.dumps(event, separators=(",", ":"))
+
+
 def spoil(line: str, number: int) -> str:
     """By turns, broken JSON and a number that its column cannot hold."""
     if number % (2 * BAD_EVERY) == 0:
@@ -54,7 +58,7 @@ class Dataset:
         self.json_file = folder / "json.tsv"
         with self.typed_file.open("w") as typed:
             for event in events(count):
-                self.lines.append(json.dumps(event, separators=(",", ":")))
+                self.lines.append(as_json(event))
                 print(*event.values(), sep="\t", file=typed)
         self.json_file.write_text("\n".join(self.lines) + "\n")
         for file in self.typed_file, self.json_file:
@@ -64,12 +68,14 @@ class Dataset:
     def spoiled_lines(self) -> list[str]:
         return [line if n % BAD_EVERY else spoil(line, n) for n, line in enumerate(self.lines)]
 
-    def publish(self, kafka: Kafka, lines: Sequence[str], times: int = 1) -> str:
-        """A new topic with the lines, dealt out to its partitions in turn."""
+    def publish(
+        self, kafka: Kafka, lines: Sequence[str], times: int = 1, keyed: bool = False
+    ) -> str:
+        """A new topic with the lines, dealt out to its partitions in turn. A tab ends a key."""
         topic = kafka.create_topic(PARTITIONS)
         file = self.folder / "partition.jsonl"
         for partition in range(PARTITIONS):
             file.write_text(("\n".join(lines[partition::PARTITIONS]) + "\n") * times)
             address = "-b", kafka.bootstrap_servers, "-t", topic, "-p", str(partition)
-            run("kcat", "-P", *address, "-X", "linger.ms=50", "-l", file)
+            run("kcat", "-P", *address, *["-K\t"] * keyed, "-X", "linger.ms=50", "-l", file)
         return topic

@@ -7,7 +7,6 @@ from decimal import Decimal
 from functools import partial
 from itertools import islice
 from operator import itemgetter
-from statistics import median
 from typing import Any
 
 from confluent_kafka.schema_registry.avro import AvroDeserializer
@@ -52,8 +51,8 @@ def typed_events(count: int) -> Iterator[dict[str, Any]]:
 def avro_schema(version: int) -> dict[str, object]:
     """Each version has one more field at its end, which takes no bytes and has no column."""
     fields = [{"name": name, "type": kind} for name, kind in zip(FIELDS, AVRO_TYPES, strict=True)]
-    fields.append({"name": f"added_{version}", "type": "null", "default": None})
-    return {"type": "record", "name": "Event", "fields": fields}
+    added = {"name": f"added_{version}", "type": "null", "default": None}
+    return {"type": "record", "name": "Event", "fields": [*fields, added]}
 
 
 def publish(loads: Loads, values: Sequence[bytes], times: int = 1) -> str:
@@ -139,9 +138,7 @@ def avro_memory(loads: Loads, registry: Registry) -> None:
     }
     race(contenders, loads.report.runs, warm_up=False)
     loads.kafka.delete_topic(large)
-    ten, one = median(loads.peaks[large]), median(loads.peaks[small])
-    title = "Avro, peak memory at ten times the messages"
-    loads.report.compare(title, ten, "", one, unit="{:.0f} MB".format)
+    loads.compare_peaks("Avro, peak memory", large, small)
 
 
 def protobuf(loads: Loads, registry: Registry) -> None:

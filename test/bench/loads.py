@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import fmean, median
 
 from bench import peers
-from bench.dataset import BAD_EVERY, COLUMNS, FIELDS, PARTITIONS, Dataset
-from bench.measure import Contender, Report, Work, race, require, returning
+from bench.dataset import BAD_EVERY, COLUMNS, PARTITIONS, Dataset
+from bench.measure import Contender, Report, Work, megabytes, race, require, returning
 from harness import Database, Kafka, Message, Postgres
 
 FLOOR = "`COPY` from a file"
@@ -20,7 +20,7 @@ Checksum = tuple[int, int]
 
 @contextmanager
 def watching_memory(pid: int, peaks: list[float]) -> Iterator[None]:
-    """Appends the most megabytes of its own that a process had, looking every 50 ms."""
+    """Appends the most bytes of its own that a process had, looking every 50 ms."""
     done = threading.Event()
 
     def watch() -> None:
@@ -28,7 +28,7 @@ def watching_memory(pid: int, peaks: list[float]) -> Iterator[None]:
         while not done.wait(0.05):
             status = Path(f"/proc/{pid}/status").read_text()
             peak = max(peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", status)))
-        peaks.append(peak / 1024)
+        peaks.append(peak * 1024)
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -62,7 +62,7 @@ class Loads:
 
     @contextmanager
     def filling(self, table: str, expected: Checksum) -> Iterator[None]:
-        self.db.run("TRUNCATE events, mirror, documents")
+        self.db.run(f"TRUNCATE events, mirror, documents, {table}")
         if table == "mirror":
             self.db.run(
                 "INSERT INTO mirror (id, event) SELECT id, 'old' FROM reference WHERE id % 2 = 0"
@@ -111,6 +111,25 @@ class Loads:
     def copy(self, table: str, expected: Checksum, file: Path) -> Contender:
         work = partial(self.db.run, f"COPY {table} FROM %s", str(file))
         return partial(self.peer, table, expected, work)
+
+    def compare_peaks(self, work: str, large: str, small: str) -> None:
+        """Of the loads of two topics, of which one has ten times the messages."""
+        ten, one = median(self.peaks[large]), median(self.peaks[small])
+        self.report.compare(work, ten, "A tenth of the messages", one, unit=megabytes)
+
+    def beside_release(self, release: "Loads", version: str) -> None:
+        for work, table, expected in (
+            ("Into 8 typed columns", "events", self.typed),
+            ("Into one jsonb column", "documents", self.documents),
+        ):
+            times = race(
+                {
+                    "ours": partial(self.ours, table, expected, self.topic),
+                    version: partial(release.ours, table, expected, self.topic),
+                },
+                self.report.runs * 2,
+            )
+            self.report.compare(work, times["ours"], version, times[version], 1.05)
 
     def typed_columns(self) -> None:
         good = self.checksum("reference", f"id % {BAD_EVERY} <> 0")
@@ -179,29 +198,6 @@ class Loads:
             target = 1 if work == streamed else None
             self.report.compare(work, times[work], kcat, times[kcat], target)
 
-    def _staged_upsert(self) -> None:
-        updates = ", ".join(f"{name} = excluded.{name}" for name in FIELDS[1:])
-        with self.db.connection.transaction():
-            self.db.run("CREATE TEMP TABLE staging (LIKE events) ON COMMIT DROP")
-            self.db.run("COPY staging FROM %s", str(self.data.typed_file))
-            self.db.run(
-                f"INSERT INTO mirror TABLE staging ON CONFLICT (id) DO UPDATE SET {updates}"
-            )
-
-    def upsert(self) -> None:
-        times = race(
-            {
-                "ours": partial(self.ours, "mirror", self.typed, self.topic, write_mode="upsert"),
-                "staged": partial(self.peer, "mirror", self.typed, self._staged_upsert),
-            },
-            self.report.runs,
-            warm_up=False,
-        )
-        beside = "`COPY`, then `INSERT … ON CONFLICT`"
-        self.report.compare(
-            "`upsert`, half of the keys present", times["ours"], beside, times["staged"], 1.2
-        )
-
     def ten_times(self) -> None:
         """A short load can fall between the machine's slow spells, so ten of them are averaged."""
         large = self.data.publish(self.kafka, self.data.lines, times=10)
@@ -216,8 +212,7 @@ class Loads:
         long = median(times.pop("ten") for times in rounds)
         short = median(fmean(times.values()) for times in rounds)
         self.report.compare("Ten times the messages", long, "The mean of ten loads", short, 11)
-        ten, one = median(self.peaks[large]), median(self.peaks[self.topic])
-        self.report.compare("The same, peak memory", ten, "", one, unit="{:.0f} MB".format)
+        self.compare_peaks("The same, peak memory", large, self.topic)
 
     def many_partitions(self) -> None:
         partitions, count = 1000, 10_000
@@ -258,7 +253,6 @@ CASES = {
     "typed": Loads.typed_columns,
     "jsonb": Loads.one_jsonb_column,
     "read": Loads.reading,
-    "upsert": Loads.upsert,
     "scale": Loads.ten_times,
     "partitions": Loads.many_partitions,
     "idle": Loads.nothing_new,

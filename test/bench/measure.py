@@ -1,11 +1,15 @@
 """Times contenders in turn, and prints their ratios against targets."""
 
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+
+MB = 1024 * 1024
 
 Work = Callable[[], object]
 Contender = Callable[[], AbstractContextManager[Work]]
@@ -43,6 +47,16 @@ def race(contenders: Mapping[str, Contender], runs: int, warm_up: bool = True) -
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.5 else f"{seconds * 1000:.3g} ms"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / MB:.0f} MB"
+
+
+def private_memory(pid: int, field: str) -> int:
+    """The bytes of a process's VmRSS or VmHWM, less the shared memory that it has touched."""
+    status = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
+    return (int(status[field]) - int(status["RssShmem"])) * 1024
 
 
 @dataclass

@@ -1,24 +1,16 @@
 """Reading logs that are costly in some way: highly compressed, aborted, or read before."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
-from bench.measure import Report, Work, race, require, returning
+from bench.measure import MB, Report, Work, megabytes, private_memory, race, require, returning
 from harness import Database, Kafka, Message, wait_until
 
-MB = 1024 * 1024
 FETCH_MEMORY = 64 * MB
 BATCH = MB
 SLICE = 10_000
 PARTITIONS = 100
-
-
-def private_memory(pid: int, field: str) -> int:
-    status = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
-    return (int(status[field]) - int(status["RssShmem"])) * 1024
 
 
 def compressed(report: Report, db: Database, kafka: Kafka, codec: str, count: int) -> None:
@@ -35,7 +27,7 @@ def compressed(report: Report, db: Database, kafka: Kafka, codec: str, count: in
             "`fetch_memory` and a batch",
             FETCH_MEMORY + BATCH,
             1,
-            lambda size: f"{size / MB:.0f} MB",
+            megabytes,
         )
     kafka.delete_topic(topic)
 

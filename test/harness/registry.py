@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
-import google.type.date_pb2
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -15,6 +14,7 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import Message as ProtoMessage
+from google.type import date_pb2
 
 from harness.cluster import unique_name
 from harness.paths import CACHE
@@ -36,7 +36,7 @@ class Protos:
 
     def __init__(self, files: Mapping[str, str]) -> None:
         self._pool = descriptor_pool.DescriptorPool()
-        google_types = Path(google.type.date_pb2.__file__).parents[2]
+        google_types = Path(date_pb2.__file__).parents[2]
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             for path, text in files.items():
