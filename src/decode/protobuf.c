@@ -10,6 +10,7 @@
 #include "decode/json_write.h"
 #include "decode/members.h"
 #include "decode/protobuf.h"
+#include "decode/protobuf_index.h"
 #include "decode/protobuf_schema.h"
 #include "decode/registry.h"
 #include "util/words.h"

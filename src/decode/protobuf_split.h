@@ -83,6 +83,5 @@ extern WireFault protobuf_split(const ProtoMessage *message, Text bytes,
 extern void protobuf_members(const Value *container, Members *members);
 extern void protobuf_fields(const ProtoMessage *message, Text bytes, const struct Format *format,
 							Member *fields);
-extern const ProtoMessage *protobuf_indexed(const ProtoMessage *file, Cursor *cursor);
 
 #endif

@@ -13,7 +13,7 @@
 
 #include "decode/avro_split.h"
 #include "decode/csv_split.h"
-#include "decode/protobuf_split.h"
+#include "decode/protobuf_index.h"
 
 #define SCHEMA_BYTES 24
 #define TYPES 6
