@@ -137,6 +137,15 @@ split_line(const Csv *csv, Text line, Members *fields)
 	while (members_grow(fields));
 }
 
+static void
+split_header(const Csv *csv, Text header, Members *fields)
+{
+	members_reserve(fields, 16);
+	split_line(csv, header, fields);
+	for (int i = 0; i < fields->count; i++)
+		fields->items[i].name = text_of(trimmed(text_cstring(fields->items[i].value.text)));
+}
+
 /* A copy, for one message, with the names of its header. */
 static const Csv *
 with_header(const Csv *csv, Text header)
@@ -144,14 +153,13 @@ with_header(const Csv *csv, Text header)
 	Csv *named = palloc(sizeof(Csv));
 	Members fields = {0};
 
-	members_reserve(&fields, 16);
-	split_line(csv, header, &fields);
+	split_header(csv, header, &fields);
 	*named = *csv;
 	named->count = fields.count;
 	named->names = palloc(fields.count * sizeof(Text));
 	named->named_by = "the header";
 	for (int i = 0; i < fields.count; i++)
-		named->names[i] = text_of(trimmed(text_cstring(fields.items[i].value.text)));
+		named->names[i] = fields.items[i].name;
 	return named;
 }
 
@@ -166,6 +174,21 @@ next_line(const Csv *csv, Text *rest, Text *line)
 				errmsg("invalid CSV: a quoted field is not closed"),
 				errhint("A quote within a field is written twice, and the field is quoted."));
 	return found == CSV_LINE;
+}
+
+/* Whether a decoded message is CSV with a header and no other line.  If so, gives its names. */
+bool
+csv_lone_header(const Value *message, Members *fields)
+{
+	const Csv *csv = message->schema;
+	Text rest = message->text;
+	Text header;
+
+	if (message->format != &csv_format || !csv->has_header || !next_line(csv, &rest, &header) ||
+		next_line(csv, &rest, &(Text){0}))
+		return false;
+	split_header(csv, header, fields);
+	return true;
 }
 
 static void

@@ -7,8 +7,7 @@
  */
 #include "postgres.h"
 
-#include "store/column_options.h"
-#include "util/words.h"
+#include "decode/csv.h"
 #include "write/mapping.h"
 #include "write/sources.h"
 
@@ -31,45 +30,6 @@ struct Mapping
 	bool key_matched;
 	const char *column; /* the one being filled, for errors */
 };
-
-/*
- * The first entry of the option "columns" that names no writable column, or
- * NULL.  Of the spec it needs the options, and each column's name and "generated".
- */
-const char *
-mapping_unknown_column(const MappingSpec *spec)
-{
-	ListCell *cell;
-
-	foreach(cell, column_options(spec->options))
-	{
-		const ColumnOption *entry = lfirst(cell);
-
-		if (source_column_named(spec, entry->name) < 0)
-			return entry->name;
-	}
-	return NULL;
-}
-
-/* Raises the error for such an entry, if there is one.  It needs the spec's name too. */
-void
-mapping_check_columns(const MappingSpec *spec)
-{
-	const char *unknown = mapping_unknown_column(spec);
-	List *names = NIL;
-
-	if (unknown == NULL)
-		return;
-	for (int i = 0; i < spec->ncolumns; i++)
-	{
-		if (spec->columns[i].name != NULL && !spec->columns[i].generated)
-			names = lappend(names, unconstify(char *, spec->columns[i].name));
-	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("option \"columns\" names \"%s\", which is not a writable column of %s", unknown,
-				   spec->name),
-			errhint_nearest(unknown, names, "Its keys are columns, and its values are paths."));
-}
 
 /* Whether a column comes from the element, under the option "rows". */
 static bool
@@ -135,7 +95,6 @@ mapping_create(const MappingSpec *spec)
 {
 	Mapping *mapping = palloc0(sizeof(Mapping));
 
-	mapping_check_columns(spec);
 	mapping->spec = *spec;
 	mapping->sources = sources_create(spec);
 	survey_sources(mapping);
@@ -492,6 +451,24 @@ mapping_fill(Mapping *mapping, Change *change, Cells cells)
 	if (!matched && mapping->wants_fields && !mapping->keeps_value && !mapping->spec.is_argument &&
 		change->operation == OPERATION_ROW)
 		refuse_unmatched(mapping, change);
+}
+
+/*
+ * For a message that gave no row.  Where only a topic's first message has a
+ * header of CSV, the one line of each other message would pass for one.
+ */
+void
+mapping_check_rowless(Mapping *mapping, const Change *change)
+{
+	Members header = {0};
+
+	if (change->has_lines && csv_lone_header(&change->value.root, &header) &&
+		fields_match(mapping->value_fields, &header) == 0)
+		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+				errmsg("the only line of CSV is no header, since it names no column of %s",
+					   mapping->spec.name),
+				errhint("With \"header\" in the option \"csv\", each message must start with one. "
+						"Otherwise name the fields with \"columns\" there."));
 }
 
 static void

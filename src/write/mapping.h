@@ -49,10 +49,9 @@ typedef struct Cells
 
 typedef struct Mapping Mapping;
 
-extern const char *mapping_unknown_column(const MappingSpec *spec);
-extern void mapping_check_columns(const MappingSpec *spec);
 extern Mapping *mapping_create(const MappingSpec *spec);
 extern void mapping_fill(Mapping *mapping, Change *change, Cells cells);
+extern void mapping_check_rowless(Mapping *mapping, const Change *change);
 extern void mapping_fill_key(Mapping *mapping, Change *change, Cells cells);
 extern void mapping_fill_column(Mapping *mapping, Change *change, int column, Cells cells);
 extern void mapping_find_given(Mapping *mapping, Change *change, bool *given);

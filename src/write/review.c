@@ -12,11 +12,12 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "store/column_options.h"
 #include "store/names.h"
 #include "util/attempt.h"
 #include "write/relation.h"
 #include "write/review.h"
-#include "write/target.h"
+#include "write/sources.h"
 
 typedef struct Review
 {
@@ -49,11 +50,13 @@ check_columns(void *arg)
 				   ? function_argument_type(function_lookup(transform, TRANSFORM_FUNCTION)->fn_oid)
 				   : get_rel_type_id(review->table);
 	MappingSpec spec;
+	ListCell *cell;
 
 	if (!OidIsValid(type))
 		return;
 	spec = spec_of_type(type, review->options);
-	mapping_check_columns(&spec);
+	foreach(cell, column_options(review->options))
+		(void) source_column_named(&spec, ((ColumnOption *) lfirst(cell))->name, "columns");
 }
 
 static void
@@ -64,10 +67,9 @@ check_key_columns(void *arg)
 	ListCell *cell;
 
 	foreach(cell, review->options->key_columns)
-		(void) column_named(spec.columns, spec.ncolumns, lfirst(cell), "key_columns", spec.name);
+		(void) source_column_named(&spec, lfirst(cell), "key_columns");
 	if (review->options->version_column != NULL)
-		(void) column_named(spec.columns, spec.ncolumns, review->options->version_column,
-							"version_column", spec.name);
+		(void) source_column_named(&spec, review->options->version_column, "version_column");
 }
 
 /* The foreign server commits before this one does, and a crash in between undoes only ours. */

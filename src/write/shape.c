@@ -205,6 +205,7 @@ Operation
 shape_message(Shaper *shaper, const Message *message, int index, List **rows)
 {
 	MemoryContext context = CurrentMemoryContext;
+	int earlier = list_length(*rows);
 
 	MemoryContextReset(shaper->scratch);
 	MemoryContextSwitchTo(shaper->scratch);
@@ -222,6 +223,10 @@ shape_message(Shaper *shaper, const Message *message, int index, List **rows)
 		*rows = lappend(*rows, row);
 		MemoryContextSwitchTo(shaper->scratch);
 	}
+	if (list_length(*rows) == earlier && shaper->change->operation == OPERATION_ROW)
+		mapping_check_rowless(shaper->transform != NULL ? shaper->transform->mapping
+														: shaper->target->mapping,
+							  shaper->change);
 	MemoryContextSwitchTo(context);
 	return shaper->change->operation;
 }

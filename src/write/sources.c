@@ -10,9 +10,15 @@
 #include "util/words.h"
 #include "write/sources.h"
 
-/* The writable column that an entry names exactly, or else as SQL would read the name; or -1. */
+static bool
+is_writable(const Column *column)
+{
+	return column->name != NULL && !column->generated;
+}
+
+/* The writable column of that name exactly, or else as SQL would read the name; or -1. */
 int
-source_column_named(const MappingSpec *spec, const char *name)
+source_find_column(const MappingSpec *spec, const char *name)
 {
 	char *const spellings[] = {pstrdup(name), folded(name)};
 
@@ -21,17 +27,37 @@ source_column_named(const MappingSpec *spec, const char *name)
 		truncate_identifier(spellings[s], (int) strlen(spellings[s]), false);
 		for (int i = 0; i < spec->ncolumns; i++)
 		{
-			const Column *column = &spec->columns[i];
-
-			if (column->name != NULL && !column->generated &&
-				strcmp(column->name, spellings[s]) == 0)
+			if (is_writable(&spec->columns[i]) && strcmp(spec->columns[i].name, spellings[s]) == 0)
 				return i;
 		}
 	}
 	return -1;
 }
 
-/* One for each column.  Each entry of the option must name a column. */
+/* The same for a name in an option, where it is an error if there is none. */
+int
+source_column_named(const MappingSpec *spec, const char *name, const char *option)
+{
+	int found = source_find_column(spec, name);
+	List *names = NIL;
+
+	if (found >= 0)
+		return found;
+	for (int i = 0; i < spec->ncolumns; i++)
+	{
+		if (is_writable(&spec->columns[i]))
+			names = lappend(names, unconstify(char *, spec->columns[i].name));
+	}
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("option \"%s\" names \"%s\", which is not a writable column of %s", option, name,
+				   spec->name),
+			errhint_nearest(name, names,
+							strcmp(option, "columns") == 0
+								? "Its keys are columns, and its values are paths."
+								: "Name a column that messages fill."));
+}
+
+/* One for each column.  It is an error if an entry of the option names none. */
 Source *
 sources_create(const MappingSpec *spec)
 {
@@ -51,7 +77,7 @@ sources_create(const MappingSpec *spec)
 	{
 		const Column *column = &spec->columns[i];
 
-		if (column->name == NULL || column->generated)
+		if (!is_writable(column))
 			continue;
 		rules.column = psprintf("column \"%s\" of %s", column->name, spec->name);
 		sources[i].part = part_by_name(column->name);
@@ -61,7 +87,7 @@ sources_create(const MappingSpec *spec)
 	foreach(cell, column_options(options))
 	{
 		const ColumnOption *entry = lfirst(cell);
-		Source *source = &sources[source_column_named(spec, entry->name)];
+		Source *source = &sources[source_column_named(spec, entry->name, "columns")];
 
 		source->meaning = entry->meaning;
 		source->path = entry->path;

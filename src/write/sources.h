@@ -28,7 +28,8 @@ typedef struct Source
 	bool warned; /* that it is generated */
 } Source;
 
-extern int source_column_named(const MappingSpec *spec, const char *name);
+extern int source_find_column(const MappingSpec *spec, const char *name);
+extern int source_column_named(const MappingSpec *spec, const char *name, const char *option);
 extern Source *sources_create(const MappingSpec *spec);
 
 #endif

@@ -16,9 +16,11 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "store/column_options.h"
 #include "store/names.h"
 #include "util/words.h"
 #include "write/relation.h"
+#include "write/sources.h"
 #include "write/target.h"
 
 static bool
@@ -110,29 +112,11 @@ prepare_column(Target *target, List *levels, int index, bool may_insert_all)
 	target->late_defaults |= runs_queries(expression, NULL);
 }
 
-/* The writable column that an option names: exactly, or as SQL would read it without quotes. */
-int
-column_named(const Column *columns, int ncolumns, const char *name, const char *option,
-			 const char *table)
+static int
+column_named(const Target *target, const char *name, const char *option)
 {
-	const char *const spellings[] = {name, folded(name)};
-	List *names = NIL;
-
-	for (size_t s = 0; s < lengthof(spellings); s++)
-	{
-		for (int i = 0; i < ncolumns; i++)
-		{
-			if (columns[i].name == NULL || columns[i].generated)
-				continue;
-			if (strcmp(columns[i].name, spellings[s]) == 0)
-				return i;
-			names = lappend(names, unconstify(char *, columns[i].name));
-		}
-	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("option \"%s\" names \"%s\", which is not a writable column of %s", option, name,
-				   table),
-			errhint_nearest(name, names, "Name a column that messages fill."));
+	return source_column_named(&(MappingSpec){target->name, target->columns, target->ncolumns},
+							   name, option);
 }
 
 static void
@@ -172,8 +156,7 @@ prepare_key(Target *target, const char *job, List *names)
 			bms_is_member(attribute->in_table - FirstLowInvalidHeapAttributeNumber, primary);
 	}
 	foreach(cell, names)
-		wanted = bms_add_member(wanted, column_named(target->columns, target->ncolumns,
-													 lfirst(cell), "key_columns", target->name));
+		wanted = bms_add_member(wanted, column_named(target, lfirst(cell), "key_columns"));
 
 	target->key = key_find(target->table, column_of, wanted, psprintf("%s %s", target->name, job));
 	if (target->key == NULL)
@@ -190,8 +173,7 @@ prepare_version(Target *target, const char *name)
 {
 	Oid type;
 
-	target->version =
-		column_named(target->columns, target->ncolumns, name, "version_column", target->name);
+	target->version = column_named(target, name, "version_column");
 	type = target->columns[target->version].type;
 	target->version_less = lookup_type_cache(getBaseType(type), TYPECACHE_LT_OPR)->lt_opr;
 	if (!OidIsValid(target->version_less))
@@ -242,11 +224,16 @@ create_mapping(const Target *target, const Options *options, Warnings *warnings)
 {
 	Options *own = memcpy(palloc(sizeof(Options)), options, sizeof(Options));
 	MappingSpec spec = {target->name, target->columns, target->ncolumns, own, warnings};
-	const char *unknown;
+	ListCell *cell;
 
-	while (own->transform != NULL && (unknown = mapping_unknown_column(&spec)) != NULL)
-		own->columns = DatumGetJsonbP(DirectFunctionCall2(
-			jsonb_delete, JsonbPGetDatum(own->columns), CStringGetTextDatum(unknown)));
+	foreach(cell, options->transform != NULL ? column_options(options) : NIL)
+	{
+		const char *name = ((ColumnOption *) lfirst(cell))->name;
+
+		if (source_find_column(&spec, name) < 0)
+			own->columns = DatumGetJsonbP(DirectFunctionCall2(
+				jsonb_delete, JsonbPGetDatum(own->columns), CStringGetTextDatum(name)));
+	}
 	return mapping_create(&spec);
 }
 
@@ -256,9 +243,9 @@ open_relation(const RangeVar *table, const char *name)
 	Relation rel = table_openrv_extended(table, RowExclusiveLock, true);
 
 	if (rel == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("target table %s does not exist", name),
-				errhint("Create it, or set target_like to have it made."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("target table %s does not exist", name),
+			errhint("Create it, or point the job to its new name with kafka_source.alter_job()."));
 	if (rel->rd_rel->relkind == RELKIND_MATVIEW || rel->rd_rel->relkind == RELKIND_SEQUENCE ||
 		rel->rd_rel->relkind == RELKIND_TOASTVALUE)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("target %s is not a table", name),

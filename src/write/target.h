@@ -65,8 +65,6 @@ typedef struct Target
 
 extern Target *target_open(const RangeVar *table, const char *job, const Options *options,
 						   Warnings *warnings);
-extern int column_named(const Column *columns, int ncolumns, const char *name, const char *option,
-						const char *table);
 extern void target_close(Target *target);
 extern void target_fill_default(const Target *target, int column, Cells cells);
 

@@ -46,6 +46,15 @@ def test_each_message_has_its_own_header(db, kafka):
     assert rows == [(1, "a"), (None, "b")]
 
 
+@pytest.mark.parametrize("csv", [{}, {"columns": ["user_id", "name"]}])
+def test_a_line_is_not_lost_for_being_taken_as_a_header(db, kafka, csv):
+    messages = ["user_id,name", "1,a"]
+    options = {"format": "csv", "csv": csv | {"header": True}, "on_bad_message": "dead_letter"}
+    assert load(db, kafka, PEOPLE, messages, **options) == []
+    offset, reason = db.row("SELECT kafka_offset, reason FROM dead_letters")
+    assert (offset, "is no header" in reason) == (1, True)
+
+
 def test_a_field_is_read_as_its_column_would_be_by_copy(db, kafka):
     columns = "doc jsonb, list integer[], raw bytea, at timestamptz, empty text, missing text"
     line = '"{""a"": 1}","{1,2}",\\x00ff,1700000000,,NA'
