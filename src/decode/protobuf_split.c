@@ -269,7 +269,8 @@ read_value(const ProtoField *field, const Item *item, const struct Format *forma
 			break;
 		case PROTO_GROUP:
 		case PROTO_MESSAGE:
-			read_message(field->message, item->payload, value);
+			if (field->message != NULL)
+				read_message(field->message, item->payload, value);
 			break;
 	}
 }

@@ -298,6 +298,7 @@ kafka_find_waiting(KafkaClient *client, List *partitions)
 	List *longer = NIL;
 	List *ends;
 	ListCell *cell;
+	ListCell *own;
 
 	if (isolation != NULL && strcmp(folded(isolation), "read_committed") != 0)
 		return;
@@ -308,10 +309,10 @@ kafka_find_waiting(KafkaClient *client, List *partitions)
 	}
 
 	ends = find_uncommitted_ends(client, known);
-	foreach(cell, ends)
+	forboth(cell, ends, own, known)
 	{
 		const KafkaPartition *end = lfirst(cell);
-		KafkaPartition *partition = list_nth(known, foreach_current_index(cell));
+		KafkaPartition *partition = lfirst(own);
 
 		if (end->error != NULL || end->found <= partition->log.high)
 			continue;
@@ -320,11 +321,11 @@ kafka_find_waiting(KafkaClient *client, List *partitions)
 	}
 
 	ends = find_ends(client, longer);
-	foreach(cell, ends)
+	forboth(cell, ends, own, longer)
 	{
 		const KafkaPartition *end = lfirst(cell);
 
 		if (end->error != NULL || end->found > end->log.high)
-			((KafkaPartition *) list_nth(longer, foreach_current_index(cell)))->waiting = 0;
+			((KafkaPartition *) lfirst(own))->waiting = 0;
 	}
 }

@@ -258,18 +258,18 @@ describe_problem(const Job *job, const SurveyPartition *partition)
 				 quote_literal_cstr(stored->topic), stored->partition);
 	OffsetRange log;
 
-	if (partition->decision.reason == REASON_UNAVAILABLE)
+	if (partition->decision.reason == REASON_REPLACED)
+		return error_make(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+						  psprintf("%s was replaced since job \"%s\" read it", name, job->name),
+						  partition->replaced,
+						  psprintf("Choose a position in the new log, as with %s.", seek));
+	if (partition->decision.reason == REASON_UNAVAILABLE || partition->kafka == NULL)
 		return error_make(
 			ERRCODE_CONNECTION_FAILURE, psprintf("%s is unavailable", name), partition->unavailable,
 			partition->kafka != NULL
 				? "Its position is kept. kafka_source.check_server() tests each broker."
 				: "Its position is kept. If it is gone for good, call "
 				  "kafka_source.forget_topic().");
-	if (partition->decision.reason == REASON_REPLACED)
-		return error_make(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-						  psprintf("%s was replaced since job \"%s\" read it", name, job->name),
-						  partition->replaced,
-						  psprintf("Choose a position in the new log, as with %s.", seek));
 
 	log = partition->kafka->log;
 	if (next < log.low)
