@@ -6,13 +6,14 @@
  * transaction to a step.  It plans again only if the plan left something out,
  * and never past where the logs ended at its start, so it ends although
  * producers go on.  At the end it takes up the partitions that it postponed.
+ *
+ * A follower (follow.c) goes through the same loop and the same steps.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "executor/spi.h"
 #include "utils/guc.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -23,49 +24,14 @@
 #include "run/run.h"
 #include "run/tables.h"
 #include "store/queue.h"
-#include "store/runs.h"
 #include "util/attempt.h"
 #include "util/words.h"
 
 /* How often in a row a step is repeated after a seek has crossed it, or a deadlock. */
 #define MAX_CONFLICTS 10
 
-/* A topic's name is at most 249 bytes. */
-typedef struct TopicPartition
-{
-	char topic[252];
-	int32 partition;
-} TopicPartition;
-
-typedef struct PartitionState
-{
-	TopicPartition key;
-	int64 end; /* of the backlog that the run found */
-	bool failed;
-	bool postponed;
-	int64 held_at; /* if either, the first offset that is not to be loaded now */
-} PartitionState;
-
-typedef struct Run
-{
-	const char *job;
-	MemoryContext context; /* outlives the transactions */
-	int64 id;
-	RunTotals totals;
-	HTAB *partitions;
-	int plans;
-	int64 last_group; /* later ones are not this run's backlog */
-	bool queue_empty;
-	bool replan;
-	List *unmade; /* topics whose tables are to be made before the next plan */
-	bool has_postponed;
-	LoadTerms terms;
-	ErrorData *first_failure;
-	int failures; /* partitions */
-} Run;
-
-static PartitionState *
-partition_state(Run *run, const char *topic, int32 partition)
+PartitionState *
+run_partition(Run *run, const char *topic, int32 partition)
 {
 	TopicPartition key = {.partition = partition};
 	PartitionState *state;
@@ -88,7 +54,7 @@ is_held(const PartitionState *state)
 static void
 hold_partition(Run *run, const char *topic, int32 partition, int64 offset, const ErrorData *error)
 {
-	PartitionState *state = partition_state(run, topic, partition);
+	PartitionState *state = run_partition(run, topic, partition);
 
 	state->held_at = is_held(state) ? Min(state->held_at, offset) : offset;
 	if (error == NULL)
@@ -96,6 +62,8 @@ hold_partition(Run *run, const char *topic, int32 partition, int64 offset, const
 		state->postponed = run->has_postponed = true;
 		return;
 	}
+	if (run->manner->failed != NULL)
+		run->manner->failed(run, state, error);
 	run->failures += !state->failed;
 	state->failed = true;
 	if (run->first_failure == NULL)
@@ -107,12 +75,13 @@ static void
 limit_to_backlog(Run *run, SurveyPartition *partition)
 {
 	PartitionState *state =
-		partition_state(run, partition->stored.topic, partition->stored.partition);
+		run_partition(run, partition->stored.topic, partition->stored.partition);
 	RangeSet *work = &partition->decision.work;
 
 	if (run->plans == 0)
 	{
 		state->end = partition->kafka != NULL ? partition->kafka->log.high : 0;
+		partition->omitted |= is_held(state);
 		return;
 	}
 	*work = ranges_remove(*work, (OffsetRange){state->end, PG_INT64_MAX});
@@ -185,7 +154,7 @@ plan_step(void *arg)
 	if (unmade != NIL)
 		return;
 
-	plan_report(survey, run->plans == 0 ? WARNING : DEBUG1);
+	plan_report(survey, run->plans == 0 && run->manner->failed == NULL ? WARNING : DEBUG1);
 	persistence_note_survey(survey);
 	for (int i = 0; i < survey->count; i++)
 	{
@@ -248,7 +217,7 @@ drop_held_units(Run *run, WorkGroup *group)
 	for (int i = 0; i < group->units.count; i++)
 	{
 		const WorkUnit *unit = &group->units.items[i];
-		const PartitionState *state = partition_state(run, unit->topic, unit->partition);
+		const PartitionState *state = run_partition(run, unit->topic, unit->partition);
 
 		if (!is_held(state) || unit->step.range.low < state->held_at)
 			kept.items[kept.count++] = *unit;
@@ -257,8 +226,8 @@ drop_held_units(Run *run, WorkGroup *group)
 }
 
 /* Takes up to "limit" offsets, of not too many topics, off the front of a group. */
-static Units
-take_portion(WorkGroup *group, int64 limit)
+Units
+run_take_portion(WorkGroup *group, int64 limit)
 {
 	Units portion = units_alloc(group->units.count);
 	int topics = 0;
@@ -318,36 +287,27 @@ add_outcome(Run *run, const WorkUnit *unit, const UnitOutcome *outcome)
 	run->totals.tombstones += outcome->tombstones;
 	run->totals.passed_over += outcome->passed_over;
 	run->totals.missed_deletes += outcome->missed_deletes;
-	if (outcome->error != NULL)
+	if (unit_offsets(unit) > 0)
+		run_partition(run, unit->topic, unit->partition)->tries = 0;
+	if (outcome->error == NULL)
+		return;
+
+	if (run->manner->failed == NULL)
 	{
 		ErrorData warning = *outcome->error;
 
 		warning.elevel = WARNING;
 		ThrowErrorData(&warning);
-		hold_partition(run, unit->topic, unit->partition, outcome->position, outcome->error);
 	}
+	hold_partition(run, unit->topic, unit->partition, outcome->position, outcome->error);
 }
 
-static void
-load_step(void *arg)
+/* Advances a portion as far as it was loaded, and holds the partitions that have stopped. */
+void
+run_advance(Run *run, const Job *job, Units units, UnitOutcome *outcomes)
 {
-	Run *run = arg;
-	Job *job = job_open(run->job, JOB_LOCK_WORK);
-	WorkGroup *group = claim_group(job, NULL, run->last_group, &run->replan);
-	bool *postponed;
-	UnitOutcome *outcomes;
-	Units units;
+	bool *postponed = palloc(units.count);
 
-	run->queue_empty = group == NULL;
-	if (group == NULL)
-		return;
-
-	drop_held_units(run, group);
-	units = take_portion(group, job->options.commit_messages);
-	outcomes = portion_load(job, units, &run->terms);
-	return_remainder(job, group, units, outcomes);
-
-	postponed = palloc(units.count);
 	for (int i = 0; i < units.count; i++)
 	{
 		units.items[i].step.range.high = outcomes[i].position;
@@ -367,6 +327,26 @@ load_step(void *arg)
 			hold_partition(run, units.items[i].topic, units.items[i].partition,
 						   outcomes[i].position, NULL);
 	}
+}
+
+static void
+load_step(void *arg)
+{
+	Run *run = arg;
+	Job *job = job_open(run->job, JOB_LOCK_WORK);
+	WorkGroup *group = claim_group(job, NULL, run->last_group, &run->replan);
+	UnitOutcome *outcomes;
+	Units units;
+
+	run->queue_empty = group == NULL;
+	if (group == NULL)
+		return;
+
+	drop_held_units(run, group);
+	units = run_take_portion(group, job->options.commit_messages);
+	outcomes = portion_load(job, units, &run->terms);
+	return_remainder(job, group, units, outcomes);
+	run_advance(run, job, units, outcomes);
 }
 
 /* The error that the run ends with, if any partition has failed. */
@@ -394,11 +374,26 @@ begin_run(Run *run)
 	run->id = runs_begin(job);
 }
 
-typedef void (*StepFunction)(void *run);
+/* Has the next steps load a new backlog.  Partitions that have failed stay held. */
+void
+run_restart(Run *run)
+{
+	HASH_SEQ_STATUS scan;
+	PartitionState *state;
+
+	hash_seq_init(&scan, run->partitions);
+	while ((state = hash_seq_search(&scan)) != NULL)
+		state->postponed = false;
+	list_free_deep(run->terms.patience.topics);
+	run->terms.patience = (Patience){0};
+	run->plans = 0;
+	run->queue_empty = true;
+	run->has_postponed = false;
+}
 
 /* NULL if the run is done. */
-static StepFunction
-next_step(const Run *run)
+StepFunction
+run_next_step(const Run *run)
 {
 	if (run->unmade != NIL)
 		return tables_step;
@@ -409,23 +404,35 @@ next_step(const Run *run)
 	return run->has_postponed ? resume_step : NULL;
 }
 
-/* Does one step and records it.  Returns false after the last, with its error in *fatal. */
-static bool
-step(Run *run, int *conflicts, ErrorData **fatal)
+/* Whether a step has met a seek or a deadlock, and not too often in a row.  "error" may be NULL. */
+bool
+run_may_repeat(Run *run, const ErrorData *error)
 {
-	ErrorData *error = attempt(next_step(run), run);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK &&
+		++run->conflicts < MAX_CONFLICTS)
+		return true;
+	run->conflicts = 0;
+	return false;
+}
+
+/* Does one step and records it.  Returns false after the last. */
+static bool
+step(Run *run)
+{
+	ErrorData *error;
 	bool finished;
 
-	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK &&
-		++*conflicts < MAX_CONFLICTS)
+	if (run->id == 0)
+		begin_run(run);
+	error = attempt(run_next_step(run), run);
+	if (run_may_repeat(run, error))
 		return true;
-	*conflicts = 0;
 
-	finished = error != NULL || next_step(run) == NULL;
+	finished = error != NULL || run_next_step(run) == NULL;
 	if (error == NULL)
 		error = summary_error(run);
 	if (finished && error != NULL)
-		*fatal = error_copy(error, run->context);
+		run->fatal = error_copy(error, run->context);
 	runs_update(run->job, run->id, &run->totals, error != NULL ? error_text(error) : NULL,
 				finished);
 
@@ -437,8 +444,13 @@ step(Run *run, int *conflicts, ErrorData **fatal)
 }
 
 static void
-report_progress(const Run *run)
+commit_and_report(Run *run)
 {
+	SPI_commit();
+	SPI_start_transaction();
+	if (run->totals.offsets == run->reported)
+		return;
+	run->reported = run->totals.offsets;
 	ereport(NOTICE,
 			errmsg("offsets that job \"%s\" has committed so far: " INT64_FORMAT, run->job,
 				   run->totals.offsets),
@@ -447,44 +459,43 @@ report_progress(const Run *run)
 				: 0);
 }
 
+/* Takes a run that has only its job and its manner, in a memory context that outlives a commit. */
+void
+run_loop(Run *run)
+{
+	HASHCTL table = {.keysize = sizeof(TopicPartition), .entrysize = sizeof(PartitionState)};
+	MemoryContext scratch;
+	bool more = true;
+
+	run->context = table.hcxt = CurrentMemoryContext;
+	run->partitions =
+		hash_create("kafka_source partitions", 64, &table, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	run->terms.warnings = warnings_create();
+	run_restart(run);
+	scratch = AllocSetContextCreate(run->context, "kafka_source step", ALLOCSET_DEFAULT_SIZES);
+
+	while (more)
+	{
+		MemoryContextSwitchTo(scratch);
+		PushActiveSnapshot(GetTransactionSnapshot());
+		more = run->manner->step(run);
+		PopActiveSnapshot();
+		MemoryContextSwitchTo(run->context);
+		MemoryContextReset(scratch);
+		run->manner->commit(run);
+	}
+}
+
 /* Needs a context in which it may commit. */
 void
 run_job(const char *name)
 {
-	HASHCTL table = {.keysize = sizeof(TopicPartition), .entrysize = sizeof(PartitionState)};
-	Run run = {.job = name, .queue_empty = true};
-	MemoryContext scratch;
-	ErrorData *fatal = NULL;
-	int conflicts = 0;
-	bool more = true;
+	static const Manner once = {step, commit_and_report};
+	Run run = {.job = name, .manner = &once};
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
-	run.context = table.hcxt = CurrentMemoryContext;
-	run.partitions =
-		hash_create("kafka_source partitions", 64, &table, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	run.terms.warnings = warnings_create();
-	scratch = AllocSetContextCreate(run.context, "kafka_source step", ALLOCSET_DEFAULT_SIZES);
-
-	while (more)
-	{
-		int64 committed = run.totals.offsets;
-
-		MemoryContextSwitchTo(scratch);
-		PushActiveSnapshot(GetTransactionSnapshot());
-		if (run.id == 0)
-			begin_run(&run);
-		more = step(&run, &conflicts, &fatal);
-		PopActiveSnapshot();
-		MemoryContextSwitchTo(run.context);
-		MemoryContextReset(scratch);
-
-		SPI_commit();
-		SPI_start_transaction();
-		if (run.totals.offsets > committed)
-			report_progress(&run);
-	}
-
-	if (fatal != NULL)
-		ThrowErrorData(fatal);
+	run_loop(&run);
+	if (run.fatal != NULL)
+		ThrowErrorData(run.fatal);
 	SPI_finish();
 }

@@ -5,6 +5,76 @@
 #ifndef KS_RUN_RUN_H
 #define KS_RUN_RUN_H
 
+#include "utils/hsearch.h"
+
+#include "run/load.h"
+#include "store/runs.h"
+
+/* A topic's name is at most 249 bytes. */
+typedef struct TopicPartition
+{
+	char topic[252];
+	int32 partition;
+} TopicPartition;
+
+typedef struct PartitionState
+{
+	TopicPartition key;
+	int64 end; /* of the backlog that the run found */
+	bool failed;
+	bool postponed;
+	int64 held_at; /* if either, the first offset that is not to be loaded now */
+	int tries;	   /* that have failed since it last got on */
+
+	/* Only for a follower. */
+	int64 retry_at;	 /* if it has failed, on clock_ms */
+	int64 epoch;	 /* at the last look, like the next */
+	int64 seen_end;	 /* of the log */
+	bool complained; /* the survey's problem with it has been logged */
+} PartitionState;
+
+typedef struct Run Run;
+typedef void (*StepFunction)(void *run);
+
+/* What sets a run and a follower apart. */
+typedef struct Manner
+{
+	bool (*step)(Run *run);	  /* does a transaction's work; false after the last */
+	void (*commit)(Run *run); /* and begins the next transaction */
+	void (*failed)(Run *run, PartitionState *state, const ErrorData *error); /* NULL to warn */
+} Manner;
+
+struct Run
+{
+	const char *job;
+	const Manner *manner;
+	MemoryContext context; /* outlives the transactions */
+	int64 id;
+	RunTotals totals;
+	HTAB *partitions;
+	int plans;
+	int64 last_group; /* later ones are not this run's backlog */
+	bool queue_empty;
+	bool replan;
+	List *unmade; /* topics whose tables are to be made before the next plan */
+	bool has_postponed;
+	LoadTerms terms;
+	int conflicts; /* in a row */
+	ErrorData *first_failure;
+	int failures;	  /* partitions */
+	ErrorData *fatal; /* what the run ends with */
+	int64 reported;	  /* offsets */
+};
+
 extern void run_job(const char *name);
+
+/* For follow.c. */
+extern void run_loop(Run *run);
+extern void run_restart(Run *run);
+extern StepFunction run_next_step(const Run *run);
+extern bool run_may_repeat(Run *run, const ErrorData *error);
+extern PartitionState *run_partition(Run *run, const char *topic, int32 partition);
+extern Units run_take_portion(WorkGroup *group, int64 limit);
+extern void run_advance(Run *run, const Job *job, Units units, UnitOutcome *outcomes);
 
 #endif

@@ -33,14 +33,27 @@ new_epoch(void)
 	return (int64) (bits >> (64 - EPOCH_BITS));
 }
 
-static void
-lock_job(const char *name, uint16 space, LOCKMODE lock)
+/* Stands for a job where there is no room for its name. */
+uint64
+job_key(const char *name)
 {
-	uint64 hash = hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
+	return hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
+}
+
+static void
+lock_job(uint64 key, uint16 space, LOCKMODE lock)
+{
 	LOCKTAG tag;
 
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, space);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (key >> 32), (uint32) key, space);
 	(void) LockAcquire(&tag, lock, false, false);
+}
+
+/* Locks a job that need not be visible yet.  Does not check who is asking. */
+void
+job_lock_key(uint64 key, LOCKMODE lock)
+{
+	lock_job(key, JOB_LOCK_SPACE, lock);
 }
 
 /* Reads the stored options and topics, or raises an error. */
@@ -169,7 +182,7 @@ job_open_to_mend(const char *name, LOCKMODE lock)
 	}
 	if (lock == JOB_LOCK_NONE)
 		return job;
-	lock_job(name, JOB_LOCK_SPACE, lock);
+	job_lock_key(job_key(name), lock);
 	return job_open_to_mend(name, JOB_LOCK_NONE);
 }
 
@@ -188,7 +201,7 @@ job_open(const char *name, LOCKMODE lock)
 void
 job_lock_mirror(const Job *job)
 {
-	lock_job(job->name, MIRROR_LOCK_SPACE, ExclusiveLock);
+	lock_job(job_key(job->name), MIRROR_LOCK_SPACE, ExclusiveLock);
 }
 
 Oid

@@ -13,6 +13,7 @@
 #define JOB_LOCK_NONE NoLock
 #define JOB_LOCK_WORK RowShareLock			   /* keeps it from being dropped */
 #define JOB_LOCK_PLAN ShareUpdateExclusiveLock /* and lets one at a time hand out work */
+#define JOB_LOCK_FOLLOW ShareLock /* or lets none, while followers load what is not queued */
 #define JOB_LOCK_ALL AccessExclusiveLock
 
 typedef struct Job
@@ -40,6 +41,8 @@ extern void job_try_prepare(Job *job);
 extern Job *job_find(const char *name);
 extern Job *job_open(const char *name, LOCKMODE lock);
 extern Job *job_open_to_mend(const char *name, LOCKMODE lock);
+extern uint64 job_key(const char *name);
+extern void job_lock_key(uint64 key, LOCKMODE lock);
 extern void job_lock_mirror(const Job *job);
 extern void job_not_found(const char *name);
 extern List *job_names(void);

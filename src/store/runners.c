@@ -7,8 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+
 #include "store/query.h"
+#include "store/roster.h"
 #include "store/runners.h"
+#include "store/runs.h"
 #include "util/attempt.h"
 
 static Row
@@ -41,6 +45,47 @@ runner_remove(const Job *job, const char *runner)
 	Row params = runner_params(job, runner);
 
 	catalog_query(&query, &params);
+}
+
+/* How many workers the job was started with; 0 if it is not started. */
+int
+runner_workers(const char *job)
+{
+	static CatalogQuery query = {"SELECT workers FROM kafka_source.runners"
+								 " WHERE job = $1 AND runner = '" RUNNER_WORKERS "'"};
+	Row params = job_params(job);
+	QueryResult result = catalog_query(&query, &params);
+
+	return result.count > 0 ? DatumGetInt32(result_row(&result, 0).values[0]) : 0;
+}
+
+/* How many workers and sessions follow the job at this moment. */
+int
+runner_followers(const char *job)
+{
+	return list_length(roster_runs(job_key(job)));
+}
+
+/* What keeps a follower from loading anything, or a started job from being followed; or NULL. */
+char *
+runner_follower_trouble(const char *job)
+{
+	List *runs = roster_runs(job_key(job));
+	ListCell *cell;
+
+	if (runs == NIL && runner_workers(job) > 0 && !RecoveryInProgress())
+		return psprintf("job \"%s\" is started, but no worker follows it. The server's log may say "
+						"why. Call kafka_source.start(%s) again, and have kafka_source in "
+						"shared_preload_libraries.",
+						job, quote_literal_cstr(job));
+	foreach(cell, runs)
+	{
+		char *error = runs_error(job, *(int64 *) lfirst(cell));
+
+		if (error != NULL)
+			return error;
+	}
+	return NULL;
 }
 
 /* The error to give if the job's schedule came with a dump and was not renewed, or else NULL. */

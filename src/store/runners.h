@@ -8,9 +8,13 @@
 #include "store/jobs.h"
 
 #define RUNNER_CRON "pg_cron"
+#define RUNNER_WORKERS "workers"
 
 extern void runner_set(const Job *job, const char *runner, int workers);
 extern void runner_remove(const Job *job, const char *runner);
+extern int runner_workers(const char *job);
+extern int runner_followers(const char *job);
+extern char *runner_follower_trouble(const char *job);
 extern ErrorData *runner_restored_schedule(const Job *job);
 
 #endif

@@ -27,17 +27,18 @@ history_prune_ledger(const Job *job)
 }
 
 /*
- * Records that a run has started, and returns its id.  Prunes as well, which
- * needs JOB_LOCK_PLAN so that two runs do not deadlock over the same rows.  A
- * run that has not finished may still be going, and gets a day more.
+ * Records that a run has started, and returns its id.  Prunes as well, and
+ * never waits for that.  A run that has not finished may still be going, and
+ * gets a day more.
  */
 int64
 runs_begin(const Job *job)
 {
 	static CatalogQuery query = {
-		"WITH old AS (DELETE FROM kafka_source.runs"
-		"  WHERE job = $1 AND started_at < now() - $2::interval"
-		"  AND coalesce(finished_at, started_at + interval '1 day') < now() - $2::interval)"
+		"WITH old AS (DELETE FROM kafka_source.runs WHERE ctid = ANY (ARRAY("
+		"  SELECT ctid FROM kafka_source.runs WHERE job = $1 AND started_at < now() - $2::interval"
+		"  AND coalesce(finished_at, started_at + interval '1 day') < now() - $2::interval"
+		"  FOR UPDATE SKIP LOCKED)))"
 		" INSERT INTO kafka_source.runs (job) VALUES ($1) RETURNING run_id"};
 	Row params = job_params(job->name);
 	QueryResult result;
@@ -46,6 +47,20 @@ runs_begin(const Job *job)
 	row_add_text(&params, job->options.keep_history);
 	result = catalog_query(&query, &params);
 	return DatumGetInt64(result_row(&result, 0).values[0]);
+}
+
+/* NULL if the run has none. */
+char *
+runs_error(const char *job, int64 id)
+{
+	static CatalogQuery query = {
+		"SELECT error FROM kafka_source.runs WHERE job = $1 AND run_id = $2"};
+	Row params = job_params(job);
+	List *errors;
+
+	row_add_int8(&params, id);
+	errors = query_texts(&query, &params);
+	return errors != NIL ? linitial(errors) : NULL;
 }
 
 void
