@@ -209,7 +209,7 @@ writer_write(Writer *writer, TableRow **rows, int count, const Caution *alone)
 		some = transform != NULL ? count_together(transform, rows + done, count - done) : count;
 		if (transform != NULL)
 			transform_and_write(writer, query, rows + done, some);
-		else
+		else if (target != NULL)
 			write_target(writer, rows, count);
 	}
 	SPI_finish();

@@ -16,6 +16,7 @@
 
 PG_MODULE_MAGIC;
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 PGDLLEXPORT void _PG_init(void);
 
 static PlannedStmt *

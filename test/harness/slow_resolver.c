@@ -12,10 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
+/* glibc's names for the parameters are reserved, and clang-tidy accepts their endings. */
 int
-getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
-			struct addrinfo **result)
+getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+			struct addrinfo **pai)
 {
 	__typeof__(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
 
@@ -25,5 +25,5 @@ getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
 		for (;;)
 			pause();
 	}
-	return real(name, service, hints, result);
+	return real(name, service, req, pai);
 }
