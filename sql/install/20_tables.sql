@@ -48,7 +48,7 @@ CREATE TABLE kafka_source.ledger (
     partition integer NOT NULL,
     low_watermark bigint NOT NULL,
     high_watermark bigint NOT NULL,
-    kind text NOT NULL CHECK (kind IN ('loaded', 'skipped', 'lost', 'rewound')),
+    kind text NOT NULL CHECK (kind IN ('loaded', 'skipped', 'lost', 'rewound', 'discarded')),
     reason text,
     messages bigint,
     bytes bigint,

@@ -27,6 +27,12 @@ CREATE FUNCTION kafka_source.replay_dead_letters(job text)
 COMMENT ON FUNCTION kafka_source.replay_dead_letters IS
     'tries the dead letters again, and returns how many were loaded';
 
+CREATE FUNCTION kafka_source.discard_dead_letters(job text, ids bigint[] DEFAULT NULL)
+    RETURNS bigint
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_discard_dead_letters';
+COMMENT ON FUNCTION kafka_source.discard_dead_letters IS
+    'deletes some dead letters, or all, and records that in the ledger';
+
 CREATE FUNCTION kafka_source.schedule(job text, schedule text, workers integer DEFAULT 1)
     RETURNS void
     LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_schedule';

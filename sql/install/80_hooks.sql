@@ -1,6 +1,7 @@
 -- The objects through which PostgreSQL calls our functions.
 
-CREATE FOREIGN DATA WRAPPER kafka_source VALIDATOR kafka_source.validator;
+CREATE FOREIGN DATA WRAPPER kafka_source
+    HANDLER kafka_source.wrapper_handler VALIDATOR kafka_source.validator;
 COMMENT ON FOREIGN DATA WRAPPER kafka_source IS 'each server is a Kafka cluster';
 
 CREATE EVENT TRIGGER kafka_source_unschedule ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')

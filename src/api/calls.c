@@ -68,6 +68,18 @@ check_at_least(int64 value, int64 minimum, const char *name)
 				errhint("It must be at least " INT64_FORMAT ".", minimum));
 }
 
+/* An integer from 1 to "most". */
+int
+count_argument(FunctionCallInfo fcinfo, int index, const char *name, int most)
+{
+	require_argument(fcinfo, index, name);
+	if (PG_GETARG_INT32(index) < 1 || PG_GETARG_INT32(index) > most)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value %d for argument \"%s\"", PG_GETARG_INT32(index), name),
+				errhint("It must be from 1 to %d.", most));
+	return PG_GETARG_INT32(index);
+}
+
 /* The job that the first argument names. */
 Job *
 job_argument(FunctionCallInfo fcinfo, LOCKMODE lock)

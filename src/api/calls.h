@@ -19,6 +19,7 @@ extern bool bool_argument(FunctionCallInfo fcinfo, int index, const char *name);
 extern Oid argument_type(FunctionCallInfo fcinfo, int index);
 extern char *optional_text(FunctionCallInfo fcinfo, int index);
 extern void check_at_least(int64 value, int64 minimum, const char *name);
+extern int count_argument(FunctionCallInfo fcinfo, int index, const char *name, int most);
 extern Job *job_argument(FunctionCallInfo fcinfo, LOCKMODE lock);
 extern Job *job_to_change(FunctionCallInfo fcinfo, LOCKMODE lock);
 extern Job *job_to_mend(FunctionCallInfo fcinfo, LOCKMODE lock);

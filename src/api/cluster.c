@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/reloptions.h"
+#include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
@@ -14,7 +15,9 @@
 #include "kafka/cluster.h"
 #include "kafka/offsets.h"
 #include "plan/survey.h"
+#include "read/topic.h"
 #include "store/connect.h"
+#include "store/table_options.h"
 #include "util/attempt.h"
 #include "util/compat.h"
 #include "util/topics.h"
@@ -32,11 +35,20 @@ ks_validator(PG_FUNCTION_ARGS)
 
 	if (catalog == ForeignServerRelationId || catalog == UserMappingRelationId)
 		server_validate(options, catalog == UserMappingRelationId);
+	else if (catalog == ForeignTableRelationId)
+	{
+		const char *topic = table_options_read(options).topic;
+
+		if (topic != NULL)
+			(void) topic_checked_name(topic);
+	}
 	else if (options != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
-			errmsg("only servers and user mappings of kafka_source take options"),
-			errhint("There are no foreign tables; read a topic with kafka_source.read_range()."));
+			errmsg("only servers, user mappings and foreign tables of kafka_source take options"),
+			catalog == AttributeRelationId
+				? errhint("Say where a column is found in the table's option \"columns\".")
+				: 0);
 	PG_RETURN_VOID();
 }
 

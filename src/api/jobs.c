@@ -10,6 +10,7 @@
 #include "api/calls.h"
 #include "api/positions.h"
 #include "run/cron.h"
+#include "store/dead_letters.h"
 #include "store/names.h"
 #include "store/option_input.h"
 #include "store/servers.h"
@@ -231,6 +232,7 @@ ks_drop_job(PG_FUNCTION_ARGS)
 {
 	const char *name = text_argument(fcinfo, 0, "job");
 	Job *job = job_find(name);
+	int64 letters;
 
 	if (bool_argument(fcinfo, 1, "if_exists") && (job == NULL || !job_is_callers(job)))
 	{
@@ -239,7 +241,12 @@ ks_drop_job(PG_FUNCTION_ARGS)
 	}
 	job = job_to_mend(fcinfo, JOB_LOCK_ALL);
 	cron_unschedule(job);
+	letters = dead_letters_waiting(name);
 	job_delete(job);
+	if (letters > 0)
+		ereport(NOTICE, errmsg_plural("%lld dead letter of job \"%s\" is deleted with it",
+									  "%lld dead letters of job \"%s\" are deleted with it",
+									  letters, (long long) letters, name));
 	PG_RETURN_VOID();
 }
 

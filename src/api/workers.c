@@ -15,6 +15,7 @@
 #include "run/cron.h"
 #include "run/replay.h"
 #include "run/run.h"
+#include "store/dead_letters.h"
 #include "store/queue.h"
 
 PG_FUNCTION_INFO_V1(ks_enqueue);
@@ -22,6 +23,7 @@ PG_FUNCTION_INFO_V1(ks_claim);
 PG_FUNCTION_INFO_V1(ks_release);
 PG_FUNCTION_INFO_V1(ks_run);
 PG_FUNCTION_INFO_V1(ks_replay_dead_letters);
+PG_FUNCTION_INFO_V1(ks_discard_dead_letters);
 
 Datum
 ks_enqueue(PG_FUNCTION_ARGS)
@@ -53,7 +55,7 @@ ks_claim(PG_FUNCTION_ARGS)
 
 	group = claim_group(job, lease, PG_INT64_MAX, &discarded);
 	if (group != NULL && lease == NULL)
-		transaction_defer(job, advance_claims);
+		transaction_defer(job, IsTransactionBlock() ? advance_claims : advance_claims_of_statement);
 	return return_groups(fcinfo, group != NULL ? list_make1(group) : NIL);
 }
 
@@ -90,4 +92,20 @@ Datum
 ks_replay_dead_letters(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64(replay_dead_letters(job_to_change(fcinfo, JOB_LOCK_WORK)));
+}
+
+Datum
+ks_discard_dead_letters(PG_FUNCTION_ARGS)
+{
+	Job *job = job_to_mend(fcinfo, JOB_LOCK_WORK);
+	ArrayType *ids = PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1);
+	int given = ids != NULL ? ArrayGetNItems(ARR_NDIM(ids), ARR_DIMS(ids)) : 0;
+	int64 count = dead_letters_discard(job->name, ids);
+
+	if (count < given)
+		ereport(WARNING,
+				errmsg("only " INT64_FORMAT " of the %d ids name a dead letter of job \"%s\"",
+					   count, given, job->name),
+				errhint("They are those in the column id of kafka_source.dead_letters."));
+	PG_RETURN_INT64(count);
 }

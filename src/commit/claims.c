@@ -211,6 +211,27 @@ advance_claims(const Job *job)
 	advance_units(job, units, NULL, false);
 }
 
+/* The same outside a transaction block, where no later statement can have read them. */
+void
+advance_claims_of_statement(const Job *job)
+{
+	Units units = units_of_groups(queue_claimed_here(job->name));
+	int64 offsets = 0;
+
+	for (int i = 0; i < units.count; i++)
+		offsets += unit_offsets(&units.items[i]);
+	advance_claims(job);
+	if (offsets > 0 && !transaction_has_read(job->name))
+		ereport(
+			WARNING,
+			errmsg("job \"%s\" has advanced past " INT64_FORMAT " offsets that nobody read",
+				   job->name, offsets),
+			errdetail("A claim without a lease is done when its transaction commits, and this "
+					  "statement was its whole transaction."),
+			errhint("Claim between BEGIN and COMMIT, or give a lease. To have the offsets again, "
+					"find them in kafka_source.ledger and seek back."));
+}
+
 /* Adds what is left of a queued unit once the others are done.  Returns false if that is all. */
 static bool
 add_remainder(Units *rest, const WorkUnit *queued, Units done)

@@ -101,6 +101,13 @@ transaction_read(const char *job, const ReadRange *range, int64 microseconds)
 							range_sighting(range, range->last));
 }
 
+/* Whether any of the job's units was read to its end. */
+bool
+transaction_has_read(const char *job)
+{
+	return note_for(job)->readings->rows.count > 0;
+}
+
 /* Any sighting is true of the log, whether or not its subtransaction is rolled back. */
 void
 transaction_sighted(const char *job, const char *topic, int32 partition, Sighting sighting)

@@ -11,6 +11,7 @@
 #include "kafka/offsets.h"
 #include "plan/survey.h"
 #include "read/stream.h"
+#include "read/topic.h"
 #include "store/connect.h"
 
 /* Units of several jobs are read one job after the other, each with its own connection. */
@@ -96,11 +97,7 @@ check_in_log(KafkaClient *client, const char *server, const ReadRange *range)
 		return; /* the reader says why */
 
 	kafka_find_offsets(client, list_make1(partition));
-	if (partition->error != NULL)
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("topic \"%s\" partition %d is unavailable", range->topic, range->partition),
-				errdetail_internal("%s", partition->error),
-				errhint("kafka_source.check_server() tests each broker."));
+	topic_require_offsets(list_make1(partition));
 	if (range->offsets.low < partition->log.low || range->offsets.high > partition->log.high)
 		ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND),
 				errmsg("offsets " INT64_FORMAT " to " INT64_FORMAT

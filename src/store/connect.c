@@ -10,11 +10,11 @@
 #include "store/connect.h"
 #include "store/servers.h"
 
-/* Checks that the role may use the server. */
+/* For a role that uses the server by another's right, as through that one's foreign table. */
 KafkaConfig
-server_config(const char *server, Oid role)
+server_config_lent(const char *server, Oid lender, Oid role)
 {
-	ForeignServer *found = server_lookup(server, role);
+	ForeignServer *found = server_lookup(server, lender);
 
 	return (KafkaConfig){.server = found->servername,
 						 .serverid = found->serverid,
@@ -22,6 +22,13 @@ server_config(const char *server, Oid role)
 						 .options = server_options(found, role),
 						 .timeout_ms = setting_timeout_ms,
 						 .fetch_memory_kb = setting_fetch_memory_kb};
+}
+
+/* Checks that the role may use the server. */
+KafkaConfig
+server_config(const char *server, Oid role)
+{
+	return server_config_lent(server, role, role);
 }
 
 /* As the current user. */
@@ -34,17 +41,22 @@ connect_server(const char *server)
 }
 
 /* As the job's owner, whoever calls. */
-KafkaClient *
-connect_job(const Job *job)
+KafkaConfig
+job_config(const Job *job)
 {
-	KafkaConfig config;
-
 	if (GetForeignServerByName(job->server, true) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("server \"%s\" of job \"%s\" does not exist", job->server, job->name),
 				errdetail("The job has kept its watermarks."),
 				errhint("Create the server again, or name another with kafka_source.alter_job()."));
-	config = server_config(job->server, job_owner(job));
+	return server_config(job->server, job_owner(job));
+}
+
+KafkaClient *
+connect_job(const Job *job)
+{
+	KafkaConfig config = job_config(job);
+
 	return kafka_open(&config);
 }
 
@@ -62,20 +74,28 @@ server_validate(List *options, bool is_mapping)
 	registry_validate(registry_option, &(KafkaConfig){.options = options});
 }
 
-/* NULL if the server has none.  Checks that the role may use the server. */
+/* NULL if the server has none. */
+Registry *
+config_registry(const KafkaConfig *config)
+{
+	Registry *registry = registry_create(registry_option, config);
+
+	if (registry == NULL)
+		return NULL;
+	registry->server = config->server;
+	registry->serverid = config->serverid;
+	registry->userid = config->userid;
+	registry->http.timeout_ms = config->timeout_ms;
+	return registry;
+}
+
+/* The same.  Checks that the role may use the server. */
 Registry *
 server_registry(const char *server, Oid role)
 {
 	KafkaConfig config = server_config(server, role);
-	Registry *registry = registry_create(registry_option, &config);
 
-	if (registry == NULL)
-		return NULL;
-	registry->server = config.server;
-	registry->serverid = config.serverid;
-	registry->userid = role;
-	registry->http.timeout_ms = config.timeout_ms;
-	return registry;
+	return config_registry(&config);
 }
 
 /* As the job's owner.  A replay needs no Kafka, so a server without a registry need not be usable.

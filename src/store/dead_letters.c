@@ -295,3 +295,33 @@ dead_letters_drop_repeats(const char *job, const char *topic)
 
 	catalog_query(&query, &params);
 }
+
+/* How many wait for someone.  One that a later message has superseded does not. */
+int64
+dead_letters_waiting(const char *job)
+{
+	static CatalogQuery query = {"SELECT count(*) FROM kafka_source.dead_letters"
+								 " WHERE job = $1 AND superseded_by IS NULL"};
+	Row params = job_params(job);
+	QueryResult result = catalog_query(&query, &params);
+
+	return DatumGetInt64(result_row(&result, 0).values[0]);
+}
+
+/* Deletes those with the ids, or all for NULL, and leaves a row in the ledger for each. */
+int64
+dead_letters_discard(const char *job, const ArrayType *ids)
+{
+	static CatalogQuery query = {
+		"WITH gone AS (DELETE FROM kafka_source.dead_letters"
+		"  WHERE job = $1 AND ($2 IS NULL OR id IN (SELECT unnest($2)))"
+		"  RETURNING topic, partition, kafka_offset, reason)"
+		" INSERT INTO kafka_source.ledger"
+		" (job, topic, partition, low_watermark, high_watermark, kind, reason)"
+		" SELECT $1, topic, partition, kafka_offset, kafka_offset + 1, 'discarded', reason"
+		" FROM gone"};
+	Row params = job_params(job);
+
+	row_add_pointer(&params, INT8ARRAYOID, ids);
+	return catalog_query(&query, &params).count;
+}

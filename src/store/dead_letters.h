@@ -6,6 +6,7 @@
 #define KS_STORE_DEAD_LETTERS_H
 
 #include "nodes/pg_list.h"
+#include "utils/array.h"
 
 #include "core/ranges.h"
 #include "util/digest.h"
@@ -43,5 +44,7 @@ extern List *dead_letters_next(LetterCursor *cursor);
 extern void dead_letters_mark(const char *job, List *letters);
 extern void dead_letters_resolve(const char *job, const char *topic, List *letters);
 extern void dead_letters_drop_repeats(const char *job, const char *topic);
+extern int64 dead_letters_waiting(const char *job);
+extern int64 dead_letters_discard(const char *job, const ArrayType *ids);
 
 #endif

@@ -26,6 +26,11 @@
 #include "varatt.h"
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
 #if PG_VERSION_NUM < 150000
 #define CUSTOMPATH_SUPPORT_PROJECTION 0 /* it was taken for granted */
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
@@ -76,6 +81,32 @@ typedef struct Value Value;
 #define begin_index_scan(rel, index, snapshot, nkeys)                                              \
 	index_beginscan(rel, index, snapshot, nkeys, 0)
 #endif
+
+#define PARALLEL_MODE_HAS_SUBTRANSACTIONS (PG_VERSION_NUM >= 170000)
+
+#if PG_VERSION_NUM >= 180000
+#define create_scan_path(root, rel, rows, startup, total, outer)                                   \
+	create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, NIL, outer, NULL, NIL, NIL)
+#elif PG_VERSION_NUM >= 170000
+#define create_scan_path(root, rel, rows, startup, total, outer)                                   \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL, outer, NULL, NIL, NIL)
+#else
+#define create_scan_path(root, rel, rows, startup, total, outer)                                   \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL, outer, NULL, NIL)
+#endif
+
+/* The owner of the view through which a foreign table is read, or InvalidOid. */
+static inline Oid
+foreign_scan_user(const ForeignScanState *node)
+{
+	const ForeignScan *plan = (const ForeignScan *) node->ss.ps.plan;
+
+#if PG_VERSION_NUM >= 160000
+	return plan->checkAsUser;
+#else
+	return exec_rt_fetch(plan->scan.scanrelid, node->ss.ps.state)->checkAsUser;
+#endif
+}
 
 /* Makes a relation the only entry of an executor's range table, as the target of an INSERT. */
 static inline void

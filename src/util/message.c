@@ -26,6 +26,15 @@ message_witness(const Message *message)
 		part_length(message->value));
 }
 
+/* Where a message is, for errors.  The column may be NULL. */
+char *
+message_place(const Message *message, const char *column)
+{
+	return psprintf("topic \"%s\" partition %d offset " INT64_FORMAT "%s", message->topic,
+					message->partition, message->offset,
+					column != NULL ? psprintf(" column \"%s\"", column) : "");
+}
+
 /* The error for a message whose headers are lost, and are needed. */
 ErrorData *
 message_headers_error(const Message *message)

@@ -41,6 +41,7 @@ part_length(const bytea *part)
 }
 
 extern Witness message_witness(const Message *message);
+extern char *message_place(const Message *message, const char *column);
 extern ErrorData *message_headers_error(const Message *message);
 extern char *message_header_name(const MessageHeader *header);
 extern Oid message_header_type(void);

@@ -1,5 +1,6 @@
 """Runs the SQL of the manual, and holds its lists against the extension's."""
 
+import json
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -35,6 +36,7 @@ PAGE_RESULTS = {
         "2|sku-1|Ada|Rome|3",
     ),
     "formats.md": ("SELECT id, amount, paid_at = 'epoch' FROM payments", "1|12.50|t"),
+    "looking.md": ("SELECT sum(amount), max(first_item) FROM orders", "100|sku-3"),
     "operations.md": ("SELECT count(*) FROM status()", "3"),
     "options.md": (
         "SELECT options, sum(size) FROM jobs, work_units(job) GROUP BY 1",
@@ -180,7 +182,8 @@ def test_the_reference_lists_every_function_and_column(bare_db):
     functions = bare_db.column(
         """SELECT proname FROM pg_proc WHERE pronamespace = 'kafka_source'::regnamespace
            AND proname NOT IN
-               ('validator', 'moving_average', 'unschedule_on_drop', 'messages_support')"""
+               ('validator', 'wrapper_handler', 'moving_average',
+                'unschedule_on_drop', 'messages_support')"""
     )
     assert set(re.findall(r"`(?:CALL )?(\w+)\(", PAGES["reference.md"])) == set(functions)
 
@@ -191,3 +194,9 @@ def test_the_reference_lists_every_function_and_column(bare_db):
     )
     tables = PAGES["reference.md"].partition("## Tables")[2]
     assert set(re.findall(r"(?m)^\| `(\w+)` \|.*\| `(.*)` \|$", tables)) == set(columns)
+
+
+def test_the_description_for_pgxn_has_the_extensions_version(bare_db):
+    meta = json.loads((CHECKOUT / "META.json").read_text())
+    version = bare_db.value("SELECT extversion FROM pg_extension WHERE extname = 'kafka_source'")
+    assert meta["version"] == meta["provides"]["kafka_source"]["version"] == version

@@ -38,3 +38,6 @@ CREATE INDEX ON kafka_source.dead_letters (job, topic, partition, kafka_offset);
 CREATE INDEX ON kafka_source.dead_letters (job, topic, key_basis);
 CREATE INDEX ON kafka_source.dead_letters (key_digest)
     WHERE key_digest IS NOT NULL AND superseded_by IS NULL;
+
+ALTER TABLE kafka_source.ledger DROP CONSTRAINT ledger_kind_check,
+    ADD CHECK (kind IN ('loaded', 'skipped', 'lost', 'rewound', 'discarded'));

@@ -1,0 +1,17 @@
+/*
+ * tail.h
+ *	  The last messages of a topic.
+ */
+#ifndef KS_READ_TAIL_H
+#define KS_READ_TAIL_H
+
+#include "kafka/kafka.h"
+
+#define MAX_TAIL_MESSAGES 10000
+#define DEFAULT_SAMPLE 1000
+
+extern List *tail_last(const KafkaConfig *config, const char *topic, int count, TimestampTz since,
+					   TimestampTz until);
+extern List *tail_sample(const KafkaConfig *config, const char *topic, int count);
+
+#endif
