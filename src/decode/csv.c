@@ -169,9 +169,11 @@ next_line(const Csv *csv, Text *rest, Text *line)
 	CsvLine found = csv_next_line(&csv->dialect, rest, line);
 
 	CHECK_FOR_INTERRUPTS();
-	if (found == CSV_OPEN_QUOTE)
+	if (found > CSV_END)
 		ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
-				errmsg("invalid CSV: a quoted field is not closed"),
+				found == CSV_OPEN_QUOTE
+					? errmsg("invalid CSV: a quoted field is not closed")
+					: errmsg("invalid CSV: a field goes on after its closing quote"),
 				errhint("A quote within a field is written twice, and the field is quoted."));
 	return found == CSV_LINE;
 }

@@ -1,19 +1,85 @@
 /*
  * csv_split.c
- *	  Finds the lines of CSV and the fields of a line, as COPY does.
+ *	  Finds the lines of CSV and the fields of a line.
  *
- * Unlike COPY, it passes over blank lines and lets the kinds of line end mix.
- * COPY's own parser is bound to a relation, and costs far too much to start for
- * each message.
+ * Unlike COPY, it passes over blank lines and lets the kinds of line end mix,
+ * and a quote opens only at the start of a field: to COPY, two lines with a
+ * 12" pipe in each are one.  COPY's own parser is also bound to a relation, and
+ * costs far too much to start for each message.
  */
 #include "decode/csv_split.h"
 
 #include "core/host.h"
 
+/* A field as it is written. */
+typedef struct Field
+{
+	Text text; /* without the quotes around it */
+	bool quoted;
+	bool has_quotes; /* that are written twice */
+	const char *end; /* where its delimiter or line end should be; NULL if a quote is left open */
+} Field;
+
 static inline bool
 ends_line(char c)
 {
 	return c == '\n' || c == '\r';
+}
+
+static inline const char *
+past_spaces(const CsvDialect *dialect, const char *at, const char *end)
+{
+	while (at < end && (*at == ' ' || *at == '\t') && *at != dialect->delimiter &&
+		   *at != dialect->quote)
+		at++;
+	return at;
+}
+
+/* Spaces around a quoted field are no part of it. */
+static inline Field
+read_field(const CsvDialect *dialect, const char *start, const char *end)
+{
+	const char *at = past_spaces(dialect, start, end);
+	Field field = {.quoted = at < end && *at == dialect->quote};
+
+	if (!field.quoted)
+	{
+		while (at < end && *at != dialect->delimiter && !ends_line(*at))
+			at++;
+		return (Field){.text = {start, (int) (at - start)}, .end = at};
+	}
+
+	for (start = ++at; (at = memchr(at, dialect->quote, end - at)) != NULL; at += 2)
+	{
+		if (at + 1 == end || at[1] != dialect->quote)
+		{
+			field.text = (Text){start, (int) (at - start)};
+			field.end = past_spaces(dialect, at + 1, end);
+			break;
+		}
+		field.has_quotes = true;
+	}
+	return field;
+}
+
+/* Moves from the start of a line to its end.  Only one with a quote need be taken apart. */
+static CsvLine
+pass_line(const CsvDialect *dialect, const char **place, const char *end)
+{
+	const char *at = *place;
+
+	while (at < end && *at != dialect->quote && !ends_line(*at))
+		at++;
+	for (const char *field = *place; at < end && !ends_line(*at); field = at + 1)
+	{
+		at = read_field(dialect, field, end).end;
+		if (at == NULL)
+			return CSV_OPEN_QUOTE;
+		if (at < end && *at != dialect->delimiter && !ends_line(*at))
+			return CSV_TEXT_AFTER_QUOTE;
+	}
+	*place = at;
+	return CSV_LINE;
 }
 
 /* Takes the next line that is not blank off the text, without its line end. */
@@ -22,48 +88,32 @@ csv_next_line(const CsvDialect *dialect, Text *rest, Text *line)
 {
 	const char *at = rest->data;
 	const char *end = at + rest->length;
-	bool blank = true;
+	CsvLine found = CSV_END;
 
-	while (blank && at < end)
+	while (found == CSV_END && at < end)
 	{
-		bool quoted = false;
+		const char *first = past_spaces(dialect, at, end);
 
 		line->data = at;
-		while (at < end && (*at == ' ' || *at == '\t') && *at != dialect->delimiter)
-			at++;
-		blank = at == end || ends_line(*at);
-		for (; at < end && (quoted || !ends_line(*at)); at++)
-			quoted ^= *at == dialect->quote;
-		if (quoted)
-			return CSV_OPEN_QUOTE;
+		if (first == end || ends_line(*first))
+			at = first;
+		else
+			found = pass_line(dialect, &at, end);
 		line->length = (int) (at - line->data);
 		at += at < end;
 	}
 	*rest = (Text){at, (int) (end - at)};
-	return blank ? CSV_END : CSV_LINE;
+	return found;
 }
 
-/* A quote may open anywhere in a field, and two within quotes stand for one. */
 static Text
-unquoted(char quote, Text field, int quotes)
+with_single_quotes(char quote, Text field)
 {
-	bool quoted = false;
+	char *copy = host_alloc(field.length, 1);
 	int length = 0;
-	char *copy;
 
-	if (quotes == 2 && field.data[0] == quote && field.data[field.length - 1] == quote)
-		return (Text){field.data + 1, field.length - 2};
-
-	copy = host_alloc(field.length, 1);
-	for (int i = 0; i < field.length; i++)
-	{
-		if (field.data[i] != quote)
-			copy[length++] = field.data[i];
-		else if (quoted && i + 1 < field.length && field.data[i + 1] == quote)
-			copy[length++] = field.data[i++];
-		else
-			quoted = !quoted;
-	}
+	for (int i = 0; i < field.length; i += 1 + (field.data[i] == quote))
+		copy[length++] = field.data[i];
 	return (Text){copy, length};
 }
 
@@ -74,25 +124,17 @@ unquoted(char quote, Text field, int quotes)
 void
 csv_split_line(const CsvDialect *dialect, Text line, Members *fields)
 {
-	const char delimiter = dialect->delimiter;
-	const char quote = dialect->quote;
-
 	fields->count = 0;
 	for (int at = 0; at <= line.length; at++)
 	{
-		Value field = {.kind = VALUE_TEXT, .text = {line.data + at, 0}};
-		int quotes = 0;
+		Field field = read_field(dialect, line.data + at, line.data + line.length);
+		bool is_null = !field.quoted && text_equal(field.text, dialect->null);
 
-		for (; at < line.length && (line.data[at] != delimiter || (quotes & 1)); at++)
-			quotes += line.data[at] == quote;
-		field.text.length = (int) (line.data + at - field.text.data);
-
+		at = (int) (field.end - line.data);
 		if (fields->count++ >= fields->capacity)
 			continue;
-		if (quotes > 0)
-			field.text = unquoted(quote, field.text, quotes);
-		else if (text_equal(field.text, dialect->null))
-			field.kind = VALUE_NULL;
-		fields->items[fields->count - 1].value = field;
+		fields->items[fields->count - 1].value = (Value){
+			.kind = is_null ? VALUE_NULL : VALUE_TEXT,
+			.text = field.has_quotes ? with_single_quotes(dialect->quote, field.text) : field.text};
 	}
 }

@@ -1,6 +1,6 @@
 /*
  * csv_split.h
- *	  Finds the lines of CSV and the fields of a line, as COPY does.
+ *	  Finds the lines of CSV and the fields of a line.
  */
 #ifndef KS_DECODE_CSV_SPLIT_H
 #define KS_DECODE_CSV_SPLIT_H
@@ -18,7 +18,8 @@ typedef enum CsvLine
 {
 	CSV_LINE,
 	CSV_END,
-	CSV_OPEN_QUOTE
+	CSV_OPEN_QUOTE,
+	CSV_TEXT_AFTER_QUOTE
 } CsvLine;
 
 extern CsvLine csv_next_line(const CsvDialect *dialect, Text *rest, Text *line);

@@ -68,7 +68,8 @@ def test_random_lines_are_split_as_copy_splits_them(db, kafka):
 
     def field():
         inside = "".join(draw.choices(["a", ",", "\n", '""', " ", "\\"], k=draw.randrange(4)))
-        return "".join(draw.choices(["b", " ", "\\", f'"{inside}"'], k=draw.randrange(4)))
+        bare = "".join(draw.choices(["b", " ", "\\"], k=draw.randrange(4)))
+        return draw.choice([bare, f'"{inside}"'])
 
     lines = [",".join(field() for _ in range(3)) for _ in range(2000)]
     rows = load(db, kafka, "a text, b text, c text", lines, format="csv")
@@ -78,11 +79,18 @@ def test_random_lines_are_split_as_copy_splits_them(db, kafka):
     assert Counter(rows) == Counter(db.rows("TABLE loaded"))
 
 
+def test_a_quote_opens_only_at_the_start_of_a_field(db, kafka):
+    lines = '3,12" pipe\n4,14" pipe\n5,the "best" one\n6, "a,b" '
+    rows = load(db, kafka, PEOPLE, [lines], format="csv")
+    assert rows == [(3, '12" pipe'), (4, '14" pipe'), (5, 'the "best" one'), (6, "a,b")]
+
+
 def test_the_lines_of_a_bad_message_are_set_aside_together(db, kafka):
     bad = {
         "1,a\n2;b": "a line of CSV has 1 field, but the table has 2",
         "1,a\n2,b,c": "a line of CSV has 3 fields, but the table has 2",
         '1,a\n2,"b': "a quoted field is not closed",
+        '1,"best" one': "a field goes on after its closing quote",
         "1,a\nx,b": 'invalid input syntax for type integer: "x"',
         b"1,a\n2,\xe5": "invalid byte sequence",
     }
