@@ -85,6 +85,12 @@ SELECT * FROM load('spans', ARRAY(SELECT json_build_object('v', v)::text FROM un
 SET IntervalStyle = postgres;
 SELECT kafka_value ->> 'v', v FROM spans;
 
+-- Go names some zones by their offset, and the last moment of a day is not the next day.
+SELECT * FROM convert('timestamptz', ARRAY['"2024-03-09 14:05:07 +0300 +03"',
+    '"2024-03-09 14:05:07 -0330 -0330"', '"2024-03-09 14:05:07 +0300 +04"']);
+SELECT * FROM convert('date', ARRAY['"2024-03-09T23:59:59.9999999"']);
+SELECT * FROM convert('time', ARRAY['"14:05:07+00:00"', '"14:05:07+01:00"']);
+
 -- Jackson's arrays.
 SELECT * FROM convert('timestamp', ARRAY['[2024,3,9,14,5]', '[2024,3,9,14,5,7,123000000]',
     '[2024,3,9]', '[2024,3,9,14,5,7,123]', '[2024,3,9,14]', '[2024,2,30]', '[9,3,2024]', '[]']);

@@ -156,8 +156,14 @@ interval_respell(const char *trimmed)
 		spell_iso(body, spelling.text);
 	else if (days > 0 && body[days] != '\0' && strchr(".: ", body[days]) &&
 			 is_clock(body + days + 1))
+	{
 		stpcpy(stpcpy((char *) memcpy(spelling.text, body, days) + days, " days "),
 			   body + days + 1);
+
+		/* To SQL "-1 23:00:00" is all negative, and to Django it is minus one hour. */
+		if (minus && body[days] == ' ' && body[days + strspn(body + days, " 0:.")] != '\0')
+			spelling.fault = INTERVAL_SIGN_IN_DOUBT;
+	}
 	else
 	{
 		/* In one word, such as -1h30m, the sign is that of the whole. */

@@ -75,7 +75,14 @@ time_from_text(Text text, bool is_number, Oid type, const TimeRules *rules)
 						"Load other forms into a text column."));
 	time = respelled_time(time);
 	if (type == DATEOID)
+	{
+		char *last_moment = strstr(time, "59.999999");
+
+		/* The end of a day must not round to the next, which would pass for a date. */
+		if (last_moment != NULL)
+			last_moment[strlen("59.999999")] = '\0';
 		return DatumGetTimestamp(call_plain_input(timestamp_in, time));
+	}
 	return DatumGetTimestamp(time_input_in_zone(
 		timestamptz_in, time, type == TIMESTAMPOID ? pg_tzset("GMT") : rules->zone));
 }

@@ -73,14 +73,18 @@ has_unsigned_offset(char *clock)
 	return number < end && number - word >= 2 && word[-1] != '/';
 }
 
-/* An offset says all, so a name after it goes: +0100 (Central European Time), +0100 CET. */
+/*
+ * An offset says all, so a name after it goes: +0100 (Central European Time),
+ * +0100 CET.  Go names some zones by the start of their offset: +0300 +03.
+ */
 static void
-drop_name_after_offset(char *rest)
+drop_name_after_offset(const char *offset, char *rest)
 {
 	const char *name = rest + strspn(rest, " ");
 	size_t length = strspn(name, CAPITALS);
 
-	if (*name == '(' || (length >= 3 && name[length] == '\0' && strcmp(name, "DST") != 0))
+	if (*name == '(' || (length >= 3 && name[length] == '\0' && strcmp(name, "DST") != 0) ||
+		(strlen(name) >= 3 && strncmp(name, offset, strlen(name)) == 0))
 		*rest = '\0';
 }
 
@@ -128,7 +132,7 @@ time_respell(char *time, bool is_utf8)
 		if (!drop_word_before_offset(time, sign))
 			return false;
 		if (sign > time && sign[-1] == ' ')
-			drop_name_after_offset(rest);
+			drop_name_after_offset(sign, rest);
 	}
 	return true;
 }
@@ -260,8 +264,8 @@ is_time_of_day(const char *lower, bool allow_zone)
 	if (allow_zone && (*rest == '+' || memchr(clock, ':', rest - clock) != NULL))
 		return true;
 	rest += strspn(rest, " ");
-	return *rest == '\0' || strcmp(rest, "z") == 0 || strcmp(rest, "am") == 0 ||
-		   strcmp(rest, "pm") == 0;
+	return *rest == '\0' || strcmp(rest, "z") == 0 || strcmp(rest, "+00:00") == 0 ||
+		   strcmp(rest, "am") == 0 || strcmp(rest, "pm") == 0;
 }
 
 /* Reads z, +1, -0800 or +05:30, perhaps after utc or gmt, as minutes east of Greenwich. */

@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datum.h"
@@ -204,8 +205,17 @@ datum_from_duration(const Converter *converter, int64 microseconds)
 	return clock;
 }
 
-/* Takes a value that needs no detour through its text, or has none to take.  False for any other.
- */
+/* The bytes of a decimal, or of a Java integer, may happen to be digits. */
+static void
+refuse_bytes(const Converter *converter)
+{
+	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("bytes are not a value of type %s", format_type_be(converter->type)),
+			errhint("If they are a decimal, give its scale in the option \"columns\", as in "
+					"{\"as\": \"decimal(2)\"}. Otherwise load them into bytea."));
+}
+
+/* Takes a value that needs no detour through its text, or has none.  False for any other. */
 bool
 scalar_from_typed(Converter *converter, const Value *value, Datum *result)
 {
@@ -227,6 +237,8 @@ scalar_from_typed(Converter *converter, const Value *value, Datum *result)
 		*result = Float4GetDatum((float4) value->real);
 	else if (type == UUIDOID && kind == VALUE_BYTES && value_bytes(value).length == UUID_LEN)
 		*result = PointerGetDatum(text_cstring(value_bytes(value)));
+	else if (kind == VALUE_BYTES && TypeCategory(type) == TYPCATEGORY_NUMERIC)
+		refuse_bytes(converter);
 	else
 		return false;
 	return true;

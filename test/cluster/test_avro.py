@@ -228,3 +228,12 @@ def test_avro_without_any_schema_holds_the_partition(db, kafka):
     create_job(db, topic, target="loaded", format="avro", on_bad_message="dead_letter")
     assert "schema_registry_url" in str(db.error(RUN))
     assert db.value("SELECT count(*) FROM dead_letters") == 0
+
+
+def test_bytes_that_happen_to_be_digits_are_not_a_number(registry_db, kafka, registry):
+    messages = registry.avro(record("Price", v="bytes"), {"v": b"1"})
+    for column in "numeric", "bigint", "float8":
+        (reason,) = rejections(registry_db, kafka, f"v {column}", messages)
+        assert "bytes are not a value of type" in reason
+    rows = load(registry_db, kafka, "v numeric", messages, columns={"v": {"as": "decimal(2)"}})
+    assert rows == [(Decimal("0.49"),)]
