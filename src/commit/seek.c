@@ -259,10 +259,13 @@ move_watermarks(const Survey *survey, const SeekTarget *target)
 			continue;
 		results = lappend(results, result);
 
+		/* What was read still vouches for the log, unless the seek leaves it or goes back on it. */
+		if (replaced || !watermark_in_range(&watermark->position, partition->kafka->log) ||
+			result->new_offset < watermark_furthest(&watermark->position))
+			watermark_forget_log(watermark);
 		watermark_seek(&watermark->position, result->new_offset, partition->kafka->log, replaced,
 					   new_epoch(),
 					   &ledger_for(ledger, watermark, replaced ? "replaced" : "seek")->sink);
-		watermark_forget_log(watermark);
 		watermark->topic_id = partition->topic->kafka->identity;
 		watermark->error = NULL;
 		watermark->changed = true;

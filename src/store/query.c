@@ -161,14 +161,14 @@ row_add_arrays(Row *params, const ColumnArrays *arrays)
 				makeArrayResult(arrays->columns[i], CurrentMemoryContext), false);
 }
 
-/* Runs a query whose parameters are a job and the arrays, unless those have no rows. */
-void
+/* Counts the rows of a query on a job and the arrays.  It is not run if those are empty. */
+int
 query_with_arrays(CatalogQuery *query, const char *job, const ColumnArrays *arrays)
 {
 	Row params = job_params(job);
 
 	if (arrays->count == 0)
-		return;
+		return 0;
 	row_add_arrays(&params, arrays);
-	catalog_query(query, &params);
+	return catalog_query(query, &params).count;
 }

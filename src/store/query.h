@@ -35,7 +35,7 @@ typedef struct ColumnArrays
 extern Oid catalog_owner(void);
 extern QueryResult catalog_query(CatalogQuery *query, const Row *params);
 extern List *query_texts(CatalogQuery *query, const Row *params);
-extern void query_with_arrays(CatalogQuery *query, const char *job, const ColumnArrays *arrays);
+extern int query_with_arrays(CatalogQuery *query, const char *job, const ColumnArrays *arrays);
 extern Row job_params(const char *job);
 extern Row result_row(const QueryResult *result, int index);
 extern void arrays_append(ColumnArrays *arrays, const Row *row);

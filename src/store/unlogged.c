@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 
 #include "store/unlogged.h"
@@ -36,7 +37,9 @@ unlogged_flag(const char *job, const ColumnArrays *topics_and_tables)
 		" INSERT INTO kafka_source.unlogged_markers (job, topic, partition)"
 		" SELECT $1, topic, partition FROM due ON CONFLICT DO NOTHING"};
 
-	query_with_arrays(&query, job, topics_and_tables);
+	/* Even an idle run, which otherwise does not wait for the disk, must not lose a flag. */
+	if (query_with_arrays(&query, job, topics_and_tables) > 0)
+		ForceSyncCommit();
 }
 
 /* For topics whose targets are logged now.  What was lost before that stays lost, and flagged. */

@@ -60,8 +60,9 @@ def scenes(broker, shared_postgres):
 
     for name, (load, options) in WAYS.items():
         scene(name, **options).run(load)
-    for name in ("marker", "same_length", "planned", "expired", "latest"):
+    for name in ("marker", "same_length", "planned", "expired", "latest", "sought"):
         scene(name, target="events").run(RUN)
+    made["sought"].db.run("SELECT seek('shop', 'latest')")
     scene("before_the_cut", target="events").run(
         f"INSERT INTO events {READ} FROM consume('shop', 5)"
     )
@@ -121,6 +122,10 @@ def test_a_marker_in_the_place_of_the_last_message_is_noticed(scenes, broker):
     wait_until(lambda: broker.offsets(scene.topic)[0] == (0, 10))
     broker.produce(scene.topic, numbered([104]))
     assert CHANGED in scene.db.error(RUN).diag.message_detail
+
+
+def test_a_seek_that_does_not_go_back_keeps_the_witness(scenes):
+    assert CHANGED in scenes["sought"].db.error(RUN).diag.message_detail
 
 
 def test_status_notices_a_log_that_is_as_long_as_before(scenes):
