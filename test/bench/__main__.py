@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bench import chart, formats, loads, packs, plans, reads, troubles, wide, writes
+from bench import chart, formats, loads, packs, plans, reads, scans, troubles, wide, writes
 from bench.dataset import Dataset
 from bench.measure import Report
 from harness import Build, Kafka, Postgres
@@ -31,7 +31,12 @@ def beside_last_release(ours: loads.Loads) -> None:
         ours.beside_release(loads.Loads(ours.report, server, db, ours.kafka, data), version)
 
 
-LOADS = loads.CASES | writes.CASES | formats.CASES | {"release": beside_last_release}
+LOADS = (
+    loads.CASES
+    | writes.CASES
+    | formats.CASES
+    | {"scan": scans.scan, "release": beside_last_release}
+)
 ALL = ["plan", "pack", "logs", "wide", "trouble", *LOADS]
 
 
