@@ -54,10 +54,10 @@ check_new_tables(const Job *job, const Options *changed)
 {
 	if (changed->target_like != NULL)
 		require_table(changed->target_like, "target_like", "Create it first.");
-	if (changed->target != NULL && job->options.target_like == NULL &&
-		!table_has_placeholder(changed->target))
+	if (changed->target != NULL && job->options.target_like == NULL && !job->options.evolve &&
+		!changed->evolve && !table_has_placeholder(changed->target))
 		require_table(changed->target, "target",
-					  "Create it first, or set target_like to have it made.");
+					  "Create it first, or set evolve or target_like to have it made.");
 	if (changed->target != NULL && table_last_group(changed->target) > most_groups(job->topics))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("target %s has {%d}, but no pattern of job \"%s\" has that many groups",

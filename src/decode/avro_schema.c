@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 
 #include "decode/avro_schema.h"
+#include "decode/field_type.h"
 #include "decode/json.h"
 #include "decode/members.h"
 #include "decode/registry.h"
@@ -254,6 +255,8 @@ compile_word(Compiler *compiler, const char *word, const Members *object, const 
 			space);
 	}
 	add_logical_type(type, object);
+	if (object->count > 0)
+		type->notes = field_notes_read(object, compiler->context);
 	return type;
 }
 

@@ -43,12 +43,13 @@ typedef struct AvroType
 {
 	AvroKind kind;
 	AvroLogical logical;
-	int scale;					   /* of a decimal */
-	int64_t per_second;			   /* the unit of a time */
-	int count;					   /* of fields, symbols, branches, or a fixed's bytes */
-	Text *names;				   /* of the fields or symbols */
-	const struct AvroType **parts; /* the fields, the branches, or the one type of all items */
-	RecordSchema record;		   /* only its name is set for an enum or a fixed */
+	int scale;						/* of a decimal */
+	int64_t per_second;				/* the unit of a time */
+	int count;						/* of fields, symbols, branches, or a fixed's bytes */
+	Text *names;					/* of the fields or symbols */
+	const struct AvroType **parts;	/* the fields, the branches, or the one type of all items */
+	RecordSchema record;			/* only its name is set for an enum or a fixed */
+	const struct FieldNotes *notes; /* NULL for a bare word */
 } AvroType;
 
 extern WireFault avro_split(const AvroType *type, Text bytes, const struct Format *format,

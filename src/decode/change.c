@@ -3,12 +3,15 @@
  *	  What a message asks of a table: an operation, and the values for it.
  *
  * This is the one place that knows how a message says "delete", and which rows
- * it holds.  A value is one record, or one for each line.  A record is one row,
- * or one for each element of the array that the option "rows" names.
+ * it holds.  A value is one record, or one for each line, or an event with a
+ * record in it.  A record is one row, or one for each element of the array that
+ * the option "rows" names.
  */
 #include "postgres.h"
 
 #include "decode/change.h"
+#include "decode/connect.h"
+#include "decode/members.h"
 
 #define FIRST_MEMBERS 16
 
@@ -30,6 +33,19 @@ change_create(Decoder *key, Decoder *value, const FieldPath *rows_path)
 	return change;
 }
 
+/* For decoders that have the envelope.  "keeps_rows" if a placeholder can mean a stored value. */
+void
+change_set_envelope(Change *change, Envelope envelope, bool keeps_rows)
+{
+	if (envelope != ENVELOPE_NONE && change->has_lines)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a format with lines cannot have an envelope"),
+				errhint("Unset the option format or the option envelope."));
+	change->envelope = envelope;
+	change->for_placeholder = keeps_rows ? VALUE_ABSENT : VALUE_NULL;
+	members_reserve(&change->content.members, FIRST_MEMBERS);
+}
+
 /* Whether messages cannot be decoded without their headers. */
 bool
 change_wants_headers(const Change *change)
@@ -37,7 +53,37 @@ change_wants_headers(const Change *change)
 	return decoder_wants_headers(change->value.decoder);
 }
 
-/* Turns to another message, and finds its operation. */
+/* Makes the event's row, or its "before", the record. */
+void
+change_turn_to(Change *change, const Value *row)
+{
+	change->record = change->row = &change->content;
+	document_set_part(&change->content, row);
+	change->has_placeholder = debezium_mend_row(&change->content, change->for_placeholder);
+}
+
+/* To Connect a payload of null is a tombstone. */
+static pg_noinline void
+open_envelope(Change *change)
+{
+	static const Operation operations[] = {[EVENT_DELETE] = OPERATION_DELETE,
+										   [EVENT_TRUNCATE] = OPERATION_TRUNCATE,
+										   [EVENT_NONE] = OPERATION_NOTHING};
+
+	if (change->envelope == ENVELOPE_DEBEZIUM)
+	{
+		debezium_read(&change->event, &change->value, &change->key);
+		change_turn_to(change, &change->event.row);
+	}
+	else if (document_decoded(&change->value)->root.kind == VALUE_NULL)
+	{
+		change->value.bytes = NULL;
+		change->event.kind = EVENT_DELETE;
+	}
+	change->operation = operations[change->event.kind];
+}
+
+/* Turns to another message, and finds its operation.  An envelope that is bad is an error. */
 void
 change_begin(Change *change, const Message *message)
 {
@@ -49,6 +95,26 @@ change_begin(Change *change, const Message *message)
 	change->key.decoded = change->value.decoded = false;
 	change->record = change->row = &change->value;
 	change->next_line = change->next_element = change->elements.count = 0;
+	change->event.kind = message->value != NULL ? EVENT_INSERT : EVENT_DELETE;
+	change->has_placeholder = false;
+	if (change->envelope != ENVELOPE_NONE && message->value != NULL)
+		open_envelope(change);
+}
+
+/* The envelope that the value evidently has, if it was decoded without one; or NULL. */
+const char *
+change_unset_envelope(const Change *change)
+{
+	const Members *fields = &change->value.members;
+	Members payload;
+
+	if (change->envelope != ENVELOPE_NONE || !change->value.decoded ||
+		change->value.root.kind != VALUE_RECORD)
+		return NULL;
+	if (!connect_is_wrapper(fields))
+		return debezium_is_envelope(fields) ? "debezium" : NULL;
+	payload = value_members(members_find(fields, "payload"));
+	return debezium_is_envelope(&payload) ? "debezium" : "connect";
 }
 
 static bool
@@ -85,15 +151,15 @@ open_elements(Change *change)
 }
 
 /*
- * Turns to the message's next row, or returns false.  A delete counts as one.
+ * Turns to the message's next row, or returns false.  A delete or a truncate is one.
  * Raises an error if the message is bad.  The current memory context must last
  * until the message's last row has been used.
  */
 bool
 change_next_row(Change *change)
 {
-	if (change->rows_path == NULL || change->operation == OPERATION_DELETE)
-		return next_record(change);
+	if (change->rows_path == NULL || change->operation != OPERATION_ROW)
+		return change->operation != OPERATION_NOTHING && next_record(change);
 
 	while (change->next_element >= change->elements.count)
 	{

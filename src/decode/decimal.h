@@ -7,8 +7,8 @@
 
 #include "decode/value.h"
 
-/* The 1,000 digits that a numeric column can be declared with take 416. */
-#define MAX_DECIMAL_BYTES 512
+/* A numeric column has up to 1,000 digits, and Debezium may send 2,047 zeros after them. */
+#define MAX_DECIMAL_BYTES 1280
 
 /* The most digits that numeric has after the point. */
 #define MAX_DECIMAL_SCALE 16383

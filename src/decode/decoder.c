@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "decode/avro.h"
+#include "decode/connect.h"
 #include "decode/csv.h"
 #include "decode/decoder.h"
 #include "decode/json.h"
@@ -25,6 +26,7 @@ struct Decoder
 	MemoryContext context;
 	Text header_name;
 	Csv *csv;
+	Connect *connect; /* NULL without an envelope */
 
 	/* Of the option, once a message has needed it. */
 	const Format *own_format;
@@ -57,6 +59,8 @@ decoder_create(const DecoderSpec *spec)
 	decoder->header_name = text_of(spec->is_key ? "__key_schema_id" : "__value_schema_id");
 	if (spec->format == &csv_format)
 		decoder->csv = csv_create(spec->csv);
+	if (spec->envelope != ENVELOPE_NONE)
+		decoder->connect = connect_create(spec->envelope);
 	decoder->on_end = (MemoryContextCallback){.func = unpin, .arg = decoder};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &decoder->on_end);
 	return decoder;
@@ -231,12 +235,8 @@ refuse_unframed(const Decoder *decoder, const Format *format)
 					schema_option(decoder)));
 }
 
-/*
- * Finds the bytes, the format and the schema of a message's key or value, which
- * must be there.  They are valid until the next call.
- */
-void
-decoder_unwrap(Decoder *decoder, const Message *message, Payload *payload)
+static inline void
+find_payload(Decoder *decoder, const Message *message, Payload *payload)
 {
 	const DecoderSpec *spec = &decoder->spec;
 	const Format *format = spec->format != NULL ? spec->format : &json_format;
@@ -271,4 +271,16 @@ decoder_unwrap(Decoder *decoder, const Message *message, Payload *payload)
 		unframe_doubtful_key(decoder, payload);
 	else
 		unframe(decoder, &payload->bytes, payload);
+}
+
+/*
+ * Finds the bytes, the format and the schema of a message's key or value, which
+ * must be there.  They are valid until the next call.
+ */
+void
+decoder_unwrap(Decoder *decoder, const Message *message, Payload *payload)
+{
+	find_payload(decoder, message, payload);
+	if (decoder->connect != NULL)
+		connect_unwrap(decoder->connect, payload);
 }

@@ -7,7 +7,7 @@
 
 #include "utils/jsonb.h"
 
-#include "decode/format.h"
+#include "decode/field_type.h"
 #include "decode/registry.h"
 
 /* A pointer is NULL where an option is not set.  All must last as long as the decoder. */
@@ -19,6 +19,7 @@ typedef struct DecoderSpec
 	const char *message_type;
 	Jsonb *csv;
 	const Registry *registry;
+	Envelope envelope;
 } DecoderSpec;
 
 typedef struct Decoder Decoder;

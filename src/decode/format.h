@@ -45,6 +45,9 @@ typedef struct Format
 	/* Optional.  The full name of a record's schema, as text; or an absent value. */
 	Value (*schema_name)(const Value *record);
 
+	/* Optional.  Whether a string is JSON, which its schema means to be read. */
+	bool (*holds_json)(const Value *string);
+
 	/* A message is decoded as a list of lines, and each is loaded as if it were the value. */
 	bool has_lines;
 } Format;

@@ -100,7 +100,11 @@ write_value(StringInfo json, const Value *value)
 			write_container(json, value);
 			break;
 		default:
-			write_string(json, value_as_text(value));
+			if (value->format != NULL && value->format->holds_json != NULL &&
+				value->format->holds_json(value))
+				write_text(json, value_as_text(value));
+			else
+				write_string(json, value_as_text(value));
 			break;
 	}
 }

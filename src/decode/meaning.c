@@ -11,8 +11,8 @@
 #include "decode/meaning.h"
 #include "util/words.h"
 
-/* As for the type numeric. */
-#define MAX_SCALE 1000
+/* Debezium declares scales up to this. */
+#define MAX_SCALE 2047
 
 static const struct
 {
@@ -161,6 +161,7 @@ meaning_apply(const Meaning *meaning, const Value *value, Oid type)
 	switch (kind == VALUE_NULL ? MEANS_ITSELF : meaning->kind)
 	{
 		case MEANS_ITSELF:
+		case MEANS_BY_COLUMN:
 			break;
 		case MEANS_EPOCH:
 			if (kind == VALUE_TEXT || value_is_number(value))

@@ -17,7 +17,8 @@ typedef enum MeaningKind
 	MEANS_BASE64,
 	MEANS_HEX,
 	MEANS_JSON,
-	MEANS_DECIMAL
+	MEANS_DECIMAL,
+	MEANS_BY_COLUMN /* under an envelope, and never written: see write/adapt.c */
 } MeaningKind;
 
 typedef struct Meaning

@@ -22,9 +22,9 @@ read_root(const char **cursor, PathRoot *root)
 	{
 		const char *word;
 		PathRoot root;
-	} roots[] = {{"$", ROOT_VALUE},			{"value", ROOT_VALUE}, {"$value", ROOT_VALUE},
-				 {"key", ROOT_KEY},			{"$key", ROOT_KEY},	   {"$row", ROOT_ROW},
-				 {"$headers", ROOT_HEADERS}};
+	} roots[] = {{"$", ROOT_VALUE},			 {"value", ROOT_VALUE},		  {"$value", ROOT_VALUE},
+				 {"key", ROOT_KEY},			 {"$key", ROOT_KEY},		  {"$row", ROOT_ROW},
+				 {"$headers", ROOT_HEADERS}, {"$envelope", ROOT_ENVELOPE}};
 	size_t length = strcspn(*cursor, ".[");
 
 	for (size_t i = 0; i < sizeof(roots) / sizeof(*roots); i++)

@@ -17,9 +17,10 @@ typedef enum PathRoot
 {
 	ROOT_VALUE,
 	ROOT_KEY,
-	ROOT_ROW,	  /* an element of the array that the option "rows" names */
-	ROOT_HEADERS, /* the first step is a header's name */
-	ROOT_SCHEMA	  /* the name of the value's schema; the one step is the field "$schema" */
+	ROOT_ROW,	   /* an element of the array that the option "rows" names */
+	ROOT_ENVELOPE, /* the whole value, where the others start at the row in it */
+	ROOT_HEADERS,  /* the first step is a header's name */
+	ROOT_SCHEMA	   /* the name of the value's schema; the one step is the field "$schema" */
 } PathRoot;
 
 typedef struct FieldPath

@@ -309,8 +309,8 @@ add_source(Search *search, const char *name, const Members *answer)
 
 /*
  * The schema at a path, as the last of a list of SchemaSource, and its type as
- * the registry spells it.  A JSON Schema is not needed to read a message, so it
- * gives no sources.
+ * the registry spells it.  A JSON Schema is not needed to read a message, so its
+ * references are not fetched.
  */
 List *
 registry_fetch(const Registry *registry, const char *path, const char **type)
@@ -321,8 +321,15 @@ registry_fetch(const Registry *registry, const char *path, const char **type)
 	*type = members_string(&answer, "schemaType");
 	if (*type == NULL)
 		*type = "AVRO";
-	if (strcmp(*type, "JSON") != 0)
-		add_source(&search, path, &answer);
+	if (strcmp(*type, "JSON") == 0)
+	{
+		SchemaSource *source = palloc(sizeof(SchemaSource));
+		const char *text = members_string(&answer, "schema");
+
+		*source = (SchemaSource){path, text != NULL ? text : "{}"};
+		return list_make1(source);
+	}
+	add_source(&search, path, &answer);
 	return search.sources;
 }
 

@@ -77,6 +77,17 @@ format_of_type(const char *type)
 			errmsg("its type is none of AVRO, PROTOBUF and JSON"));
 }
 
+static const JsonSchema *
+keep_json_schema(const SchemaSource *source, MemoryContext context)
+{
+	size_t size = strlen(source->text) + 1;
+	JsonSchema *schema = MemoryContextAlloc(context, offsetof(JsonSchema, text) + size);
+
+	schema->id = record_schema(NULL).layout;
+	memcpy(schema->text, source->text, size);
+	return schema;
+}
+
 static void
 fetch_and_compile(Order *order)
 {
@@ -91,6 +102,8 @@ fetch_and_compile(Order *order)
 		order->schema.root = avro_compile(order->sources, order->context);
 	else if (order->schema.format == &protobuf_format)
 		order->schema.root = protobuf_file(order->sources, order->context);
+	else
+		order->schema.root = keep_json_schema(llast(order->sources), order->context);
 }
 
 /*

@@ -17,10 +17,17 @@ typedef struct SchemaId
 	uint8 bytes[UUID_LEN]; /* the rest is zero */
 } SchemaId;
 
+/* Messages are not checked against it, but it gives their fields types. */
+typedef struct JsonSchema
+{
+	uint64 id; /* no other schema has it */
+	char text[FLEXIBLE_ARRAY_MEMBER];
+} JsonSchema;
+
 typedef struct Schema
 {
 	const Format *format;
-	const void *root; /* an AvroType, a Protobuf file, or NULL for JSON */
+	const void *root; /* an AvroType, a Protobuf file, or a JsonSchema */
 } Schema;
 
 extern Schema schema_from_option(const Format *format, const char *option, const char *text);

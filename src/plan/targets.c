@@ -62,7 +62,8 @@ topic_target_missing(const Job *job, const SurveyTopic *topic)
 	if (options->target == NULL)
 		return NULL;
 	error = attempt(name_target, &search);
-	if (error != NULL || OidIsValid(find_table(search.table)) ||
+	if (error != NULL || options_allow_missing_target(options) ||
+		OidIsValid(find_table(search.table)) ||
 		(options->target_like != NULL &&
 		 OidIsValid(find_table(table_for_topic(options->target_like, NULL)))))
 		return error;

@@ -13,8 +13,11 @@
 Change *
 changes_with_registry(const Registry *registry, const Options *options)
 {
-	return change_create(options_decoder(options, true, registry),
-						 options_decoder(options, false, registry), rows_option(options));
+	Change *change = change_create(options_decoder(options, true, registry),
+								   options_decoder(options, false, registry), rows_option(options));
+
+	change_set_envelope(change, options->envelope, options->write_mode != WRITE_APPEND);
+	return change;
 }
 
 /* The same, with the registry of the job's server. */

@@ -15,6 +15,15 @@ letters_reason(const Verdict *verdict)
 	return psprintf("column \"%s\": %s", verdict->column, error_text(verdict->error));
 }
 
+/* Whether any message of the topic could be set aside. */
+bool
+letters_are_possible(const TopicLoad *load)
+{
+	return load->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER ||
+		   (load->options.envelope == ENVELOPE_DEBEZIUM &&
+			load->options.write_mode != WRITE_APPEND);
+}
+
 static bool
 same_part(const bytea *a, const bytea *b)
 {
@@ -77,11 +86,11 @@ letters_store(TopicLoad *load, const Message *messages, int count, const Verdict
 			delete_earlier_letters(job, &messages[first], end - first);
 	}
 
-	for (int i = 0; load->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER && i < count; i++)
+	for (int i = 0; letters_are_possible(load) && i < count; i++)
 	{
 		DeadLetter *letter;
 
-		if (verdicts[i].kind != VERDICT_BAD)
+		if (verdicts[i].kind != VERDICT_BAD || retry_stops_partition(load, &verdicts[i]))
 			continue;
 		letter = palloc(sizeof(DeadLetter));
 		*letter = (DeadLetter){.reason = letters_reason(&verdicts[i]),

@@ -7,6 +7,7 @@
 
 #include "run/retry.h"
 
+extern bool letters_are_possible(const TopicLoad *load);
 extern char *letters_reason(const Verdict *verdict);
 extern void letters_store(TopicLoad *load, const Message *messages, int count,
 						  const Verdict *verdicts);

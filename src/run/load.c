@@ -27,6 +27,7 @@ typedef struct Load
 	UnitOutcome **outcomes;
 	MemoryContext caller;
 	Strain *strain;
+	Alterations *alterations;
 
 	ReadRange *ranges; /* like the next two, one for each unit */
 	bool *stopped;
@@ -59,13 +60,13 @@ stop_partition(Load *load, int index, int64 position, const ErrorData *error)
 	}
 }
 
-/* The error of a message that stops its partition, or NULL if it was only not reached. */
+/* The error of a message that stops its partition, or NULL if it is only for later. */
 static ErrorData *
 stop_error(const Job *job, const Message *message, const Verdict *verdict)
 {
 	const ErrorData *cause = verdict->error;
 
-	if (verdict->kind == VERDICT_NOT_TRIED)
+	if (verdict->kind == VERDICT_NOT_TRIED || verdict->alteration != NULL)
 		return NULL;
 	return error_make(
 		cause->sqlerrcode,
@@ -91,8 +92,8 @@ count_message(UnitOutcome *outcome, const Message *message, const Verdict *verdi
 	outcome->amounts.messages++;
 	outcome->amounts.bytes += part_length(message->key) + part_length(message->value);
 	outcome->dead_letters += verdict->kind == VERDICT_BAD;
-	outcome->tombstones += verdict->operation == OPERATION_DELETE;
-	outcome->passed_over += verdict->passed_over;
+	outcome->tombstones += verdict->operation == OPERATION_DELETE && message->value == NULL;
+	outcome->passed_over += verdict->passed_over + (verdict->operation == OPERATION_NOTHING);
 	outcome->missed_deletes += verdict->missed;
 }
 
@@ -113,6 +114,8 @@ load_batch(Load *load)
 
 		if (load->stopped[message->range])
 			continue;
+		if (verdict->alteration != NULL && verdict->kind == VERDICT_HELD)
+			alterations_add(load->alterations, verdict->alteration);
 		if (retry_stops_partition(topic, verdict))
 		{
 			stop_partition(load, message->range, message->offset,
@@ -179,6 +182,7 @@ pump_messages(Load *load)
 static bool
 open_topics(Load *load, const LoadTerms *terms)
 {
+	Feeders *feeders = feeders_create(load->job);
 	bool with_headers = false;
 
 	for (int i = 0; i < load->units.count; i++)
@@ -192,10 +196,11 @@ open_topics(Load *load, const LoadTerms *terms)
 				retry_open(&(RetrySpec){.job = load->job,
 										.topic = topic,
 										.warnings = terms->warnings,
+										.feeders = feeders,
 										.strain = load->strain,
 										.may_wait = postpone_is_allowed(&terms->patience, topic)});
-		with_headers |= load->topics[i]->shaper->wants_headers ||
-						load->topics[i]->options.on_bad_message == BAD_MESSAGE_DEAD_LETTER;
+		with_headers |=
+			load->topics[i]->shaper->wants_headers || letters_are_possible(load->topics[i]);
 		load->outcomes[i]->amounts.messages = load->outcomes[i]->amounts.bytes = 0;
 	}
 	return with_headers;
@@ -222,6 +227,7 @@ load_into_tables(const Job *job, Units units, UnitOutcome **outcomes, const Load
 	load->outcomes = outcomes;
 	load->caller = caller;
 	load->strain = strain_create();
+	load->alterations = terms->alterations;
 	load->ranges = ranges_of_units(units);
 	load->stopped = palloc0(units.count * sizeof(bool));
 	load->topics = palloc(units.count * sizeof(TopicLoad *));

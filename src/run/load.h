@@ -8,12 +8,14 @@
 #include "commit/advance.h"
 #include "run/postpone.h"
 #include "util/warnings.h"
+#include "write/alteration.h"
 
 /* What a run carries from one load to the next. */
 typedef struct LoadTerms
 {
 	Warnings *warnings;
 	Patience patience;
+	Alterations *alterations; /* that partitions have stopped for */
 } LoadTerms;
 
 extern void load_into_tables(const Job *job, Units units, UnitOutcome **outcomes,

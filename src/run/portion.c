@@ -178,7 +178,40 @@ unit_error(const WorkUnit *unit, const ErrorData *cause)
 					  cause->detail, cause->hint);
 }
 
-/* Returns an outcome for each of some sorted units. */
+/* Runs the DDL that the units' topics have stopped for, and returns whether there was any. */
+static bool
+alter_tables(Portion *portion)
+{
+	const WorkUnit *units = portion->units.items;
+	ErrorData *error = NULL;
+	bool any = false;
+
+	clear_outcomes(portion);
+	for (int i = 0; i < portion->units.count; i++)
+	{
+		const Alteration *alteration =
+			alterations_take(portion->terms->alterations, units[i].topic);
+
+		if (alteration != NULL)
+		{
+			RoleSwitch saved = role_enter_untrusted(job_owner(portion->job));
+
+			error = alteration_run(alteration);
+			role_leave(saved);
+			any = true;
+		}
+		else if (i > 0 && strcmp(units[i].topic, units[i - 1].topic) != 0)
+			error = NULL;
+		if (unit_offsets(&units[i]) > 0 && (i == 0 || !same_partition(&units[i], &units[i - 1])))
+			portion->outcomes[i].error = error;
+	}
+	return any;
+}
+
+/*
+ * Returns an outcome for each of some sorted units.  If DDL was due, none has got
+ * any further, so that it commits before the load goes on.
+ */
 UnitOutcome *
 portion_load(const Job *job, Units units, const LoadTerms *terms)
 {
@@ -199,6 +232,8 @@ portion_load(const Job *job, Units units, const LoadTerms *terms)
 		all.handlers[i] =
 			same_topic ? all.handlers[i - 1] : job_topic_options(job, units.items[i].topic).handler;
 	}
+	if (alter_tables(&all))
+		return all.outcomes;
 	group_error = try_portion(&all);
 	if (group_error == NULL)
 		return all.outcomes;

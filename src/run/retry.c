@@ -20,6 +20,7 @@
 #include "read/changes.h"
 #include "run/retry.h"
 #include "util/attempt.h"
+#include "write/event_checks.h"
 
 /* Rows may be far larger than their messages, and are written once they take this much. */
 #define MAX_ROW_BYTES ((size_t) 8 * 1024 * 1024)
@@ -54,17 +55,24 @@ observe_rows(void *arg, TableRow **rows, int count, bool direct)
 {
 	TopicLoad *load = arg;
 	const Target *target = load->shaper->target;
+	bool has_events = load->options.envelope == ENVELOPE_DEBEZIUM;
 
-	if (target->key == NULL)
+	if (target->key == NULL && !target->is_keyless_mirror)
 		return;
 	for (int i = 0; i < count; i++)
 	{
 		Verdict *verdict = &load->batch->verdicts[rows[i]->message];
 
 		verdict->passed_over += rows[i]->effect == EFFECT_PASSED_OVER;
-		verdict->missed += rows[i]->effect == EFFECT_MISSED;
+
+		/* Debezium's tombstone comes after the delete of its row. */
+		verdict->missed += rows[i]->effect == EFFECT_MISSED &&
+						   !(has_events && load->batch->messages[rows[i]->message].value == NULL);
+		verdict->is_orphan |= rows[i]->effect == EFFECT_ORPHANED;
+		if (verdict->is_orphan)
+			supersede_expect_letter(load->supersession);
 	}
-	if (load->spec.strain != NULL)
+	if (load->spec.strain != NULL && target->key != NULL)
 		strain_add_rows(load->spec.strain, target, rows, count, direct);
 	supersede_note_rows(load->supersession, load->batch->messages, rows, count);
 }
@@ -90,6 +98,7 @@ retry_open(const RetrySpec *spec)
 
 	load->shaper = shape_open(spec->job->name, spec->topic, &load->options,
 							  changes_open(spec->job, &load->options), spec->warnings);
+	load->shaper->feeders = spec->feeders != NULL ? spec->feeders : feeders_create(spec->job);
 	load->writer = writer_open(load->shaper, observe_rows, load);
 	load->supersession = supersede_open(spec->job, spec->topic, load->shaper, spec->warnings);
 	MemoryContextSwitchTo(caller);
@@ -107,7 +116,7 @@ retry_close(TopicLoad *load)
 bool
 retry_stops_partition(const TopicLoad *load, const Verdict *verdict)
 {
-	if (load->spec.is_replay || verdict->kind == VERDICT_LOADED)
+	if (load->spec.is_replay || verdict->kind == VERDICT_LOADED || verdict->is_orphan)
 		return false;
 	return verdict->kind != VERDICT_BAD || load->options.on_bad_message == BAD_MESSAGE_ERROR;
 }
@@ -121,7 +130,8 @@ judge(Batch *batch, int index, ErrorData *error, Blame blame, const char *column
 
 	if (blame == BLAME_OTHER)
 		ReThrowError(error);
-	if (load->spec.may_wait && error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
+	if ((load->spec.may_wait || load->options.envelope == ENVELOPE_DEBEZIUM) &&
+		error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
 		blame = BLAME_TABLE;
 	*verdict =
 		(Verdict){.kind = blame == BLAME_MESSAGE ? VERDICT_BAD : VERDICT_HELD,
@@ -178,10 +188,18 @@ shape_some(Batch *batch)
 
 	while ((error = attempt(shape_messages, batch)) != NULL)
 	{
+		Shaper *shaper = batch->load->shaper;
 		const char *column;
-		Blame blame = shape_blame(batch->load->shaper, error, &column);
+		Blame blame = shape_explain(shaper, error, &column);
+		MemoryContext caller;
 
-		judge(batch, batch->shaped++, error, blame, column);
+		judge(batch, batch->shaped, error, blame, column);
+		caller = MemoryContextSwitchTo(batch->context);
+		if (shaper->needed_ddl != NULL)
+			batch->verdicts[batch->shaped].alteration = alteration_create(
+				batch->load->spec.topic, shaper->table, shaper->target != NULL, shaper->needed_ddl);
+		MemoryContextSwitchTo(caller);
+		batch->shaped++;
 	}
 	batch->first_row[batch->shaped] = list_length(batch->rows);
 }
@@ -207,6 +225,7 @@ try_messages(Batch *batch, int first, int end)
 	for (int i = first; i < end; i++)
 	{
 		batch->verdicts[i].passed_over = batch->verdicts[i].missed = 0;
+		batch->verdicts[i].is_orphan = false;
 		for (int row = batch->first_row[i];
 			 batch->verdicts[i].kind == VERDICT_LOADED && row < batch->first_row[i + 1]; row++)
 			batch->tried[batch->ntried++] = list_nth(batch->rows, row);
@@ -330,6 +349,13 @@ retry_load(TopicLoad *load, const Message *messages, int count, const Caution *c
 		MemoryContextDelete(batch.rows_context);
 	}
 	load->batch = NULL;
+	for (int i = 0; load->options.envelope == ENVELOPE_DEBEZIUM && i < written; i++)
+	{
+		if (verdicts[i].is_orphan && verdicts[i].kind == VERDICT_LOADED)
+			verdicts[i] = (Verdict){VERDICT_BAD, .is_orphan = true, .error = event_orphan_error()};
+		else
+			verdicts[i].is_orphan = false;
+	}
 	for (int i = written; i < count; i++)
 		verdicts[i] = (Verdict){VERDICT_NOT_TRIED};
 }

@@ -7,6 +7,7 @@
 
 #include "run/strain.h"
 #include "run/supersede.h"
+#include "write/alteration.h"
 #include "write/writer.h"
 
 typedef enum VerdictKind
@@ -24,8 +25,10 @@ typedef struct Verdict
 	Operation operation;
 	int passed_over; /* of its rows */
 	int missed;		 /* its delete found no row */
+	bool is_orphan;	 /* its placeholder found no row, so it is set aside under any policy */
 	ErrorData *error;
-	const char *column; /* the one at fault, if one is */
+	Alteration *alteration; /* what evolve must do for a message that is held, or NULL */
+	const char *column;		/* the one at fault, if one is */
 } Verdict;
 
 typedef struct RetrySpec
@@ -33,9 +36,10 @@ typedef struct RetrySpec
 	const Job *job;
 	const char *topic;
 	Warnings *warnings;
-	Strain *strain; /* NULL if there is no committing early */
-	bool is_replay; /* every message is tried, whatever becomes of those before it */
-	bool may_wait;	/* a message that breaks a foreign key is held, for other topics to go first */
+	Feeders *feeders; /* may be NULL, if they are not shared with other topics */
+	Strain *strain;	  /* NULL if there is no committing early */
+	bool is_replay;	  /* every message is tried, whatever becomes of those before it */
+	bool may_wait; /* a message that breaks a foreign key is held, for other topics to go first */
 } RetrySpec;
 
 /* All that loads one topic. */

@@ -29,7 +29,8 @@ typedef enum Mark
 {
 	MARK_SUPERSEDED,
 	MARK_MERGED,
-	MARK_DOUBTFUL
+	MARK_DOUBTFUL,
+	MARK_TRUNCATED /* it concerns every letter of its topic */
 } Mark;
 
 /* That a message has written a row. */
@@ -147,8 +148,26 @@ supersede_identify(Supersession *supersession, DeadLetter *letter)
 	letter->digest = row.answer ? row.digest : kafka_key_digest(supersession, &letter->message);
 }
 
+/*
+ * Partitions have no order between them, so there the message that is applied
+ * later wins, unless it was produced earlier.  Within one, offsets decide, except
+ * that they start again in a topic that is made again.
+ */
+static bool
+comes_after(const Message *message, const DeadLetter *letter, bool is_replay)
+{
+	const Message *own = &letter->message;
+	bool timed = message->has_timestamp && own->has_timestamp;
+
+	if (message->partition != own->partition || strcmp(message->topic, own->topic) != 0)
+		return !timed || message->timestamp >= own->timestamp;
+	return message->offset > own->offset ||
+		   (!is_replay && letter->is_old && timed && message->timestamp > own->timestamp);
+}
+
+/* Supersedes the topic's letters from before a truncate or, for NULL, identifies them anew. */
 static void
-identify_outdated(Supersession *supersession)
+review_letters(Supersession *supersession, const Message *truncate)
 {
 	MemoryContext page =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_source letters", ALLOCSET_DEFAULT_SIZES);
@@ -162,7 +181,14 @@ identify_outdated(Supersession *supersession)
 
 		last_id = ((DeadLetter *) llast(letters))->id;
 		foreach(cell, letters)
-			supersede_identify(supersession, lfirst(cell));
+		{
+			DeadLetter *letter = lfirst(cell);
+
+			if (truncate == NULL)
+				supersede_identify(supersession, letter);
+			else if (letter->superseded_by == NO_OFFSET && comes_after(truncate, letter, false))
+				letter->superseded_by = truncate->offset;
+		}
 		dead_letters_mark(supersession->job, letters);
 		MemoryContextReset(page);
 	}
@@ -190,7 +216,7 @@ supersede_open(const Job *job, const char *topic, Shaper *shaper, Warnings *warn
 	supersession->has_letters = dead_letters_exist(job->name);
 	if (supersession->has_letters &&
 		dead_letters_have_other_basis(job->name, topic, supersession->basis))
-		identify_outdated(supersession);
+		review_letters(supersession, NULL);
 	return supersession;
 }
 
@@ -284,12 +310,17 @@ note_row(Supersession *supersession, const Message *message, const TableRow *row
 	Datum key[INDEX_MAX_KEYS];
 	Note note = {.message = message};
 
+	if (row->operation == OPERATION_TRUNCATE)
+	{
+		add_note(supersession, (Note){.mark = MARK_TRUNCATED, .message = message});
+		return;
+	}
 	if (!is_delete && target->mode == WRITE_MERGE)
 		note.given = memcpy(palloc(target->ncolumns), row->given, target->ncolumns);
-	note.mark = is_delete			   ? MARK_SUPERSEDED
-				: target->version >= 0 ? MARK_DOUBTFUL
-				: note.given != NULL   ? MARK_MERGED
-									   : MARK_SUPERSEDED;
+	note.mark = is_delete														  ? MARK_SUPERSEDED
+				: target->version >= 0 || (row->is_partial && note.given == NULL) ? MARK_DOUBTFUL
+				: note.given != NULL											  ? MARK_MERGED
+																				  : MARK_SUPERSEDED;
 	key_of_tuple(target->key, row->tuple, target->desc, key);
 	note.digest = key_digest(target->key, key);
 	add_note(supersession, note);
@@ -312,13 +343,15 @@ supersede_note_rows(Supersession *supersession, const Message *messages, TableRo
 
 	if (supersession->target == NULL)
 		return;
-	if (supersession->keys_agree)
+
+	/* Debezium takes the key from the row. */
+	if (supersession->keys_agree && supersession->shaper->options->envelope != ENVELOPE_DEBEZIUM)
 		check_agreement(supersession, messages, rows, count);
 
 	caller = MemoryContextSwitchTo(supersession->context);
 	for (int i = 0; supersession->has_letters && i < count; i++)
 	{
-		if (rows[i]->effect != EFFECT_PASSED_OVER)
+		if (rows[i]->effect != EFFECT_PASSED_OVER && rows[i]->effect != EFFECT_ORPHANED)
 			note_row(supersession, &messages[rows[i]->message], rows[i]);
 	}
 	MemoryContextSwitchTo(caller);
@@ -335,23 +368,6 @@ void
 supersede_undo_notes(Supersession *supersession, int count)
 {
 	supersession->notes = list_truncate(supersession->notes, count);
-}
-
-/*
- * Partitions have no order between them, so there the message that is applied
- * later wins, unless it was produced earlier.  Within one, offsets decide, except
- * that they start again in a topic that is made again.
- */
-static bool
-comes_after(const Message *message, const DeadLetter *letter, bool is_replay)
-{
-	const Message *own = &letter->message;
-	bool timed = message->has_timestamp && own->has_timestamp;
-
-	if (message->partition != own->partition || strcmp(message->topic, own->topic) != 0)
-		return !timed || message->timestamp >= own->timestamp;
-	return message->offset > own->offset ||
-		   (!is_replay && letter->is_old && timed && message->timestamp > own->timestamp);
 }
 
 static bool
@@ -438,7 +454,11 @@ supersede_letters(Supersession *supersession, bool is_replay)
 	if (count == 0)
 		return;
 	for (int i = 0; i < count; i++)
+	{
 		notes[i] = *(Note *) list_nth(supersession->notes, i);
+		if (notes[i].mark == MARK_TRUNCATED)
+			review_letters(supersession, notes[i].message);
+	}
 	qsort(notes, count, sizeof(Note), compare_notes);
 	for (int i = 0; i < count; i++)
 		digests[i] = notes[i].digest;

@@ -58,7 +58,9 @@ options_decoder(const Options *options, bool is_key, const Registry *registry)
 {
 	if (is_key)
 		return decoder_create(&(DecoderSpec){true, key_formats[options->key_format],
-											 options->key_schema, .registry = registry});
+											 options->key_schema, .registry = registry,
+											 options->envelope});
 	return decoder_create(&(DecoderSpec){false, value_formats[options->format], options->schema,
-										 options->message_type, options->csv, registry});
+										 options->message_type, options->csv, registry,
+										 options->envelope});
 }

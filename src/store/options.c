@@ -103,6 +103,14 @@ const OptionSpec option_specs[] = {
 	 "Which Protobuf message of schema the values are, if not the first."},
 	{"csv", OPTION_CSV, PER_TOPIC, AT(csv), NULL,
 	 "The delimiter, quote, null, header and columns of format = csv."},
+	{"envelope", OPTION_CHOICE, PER_TOPIC, AT(envelope), "none",
+	 "Whether messages are Kafka Connect's, or Debezium's events; for those write_mode defaults to merge.",
+	 CHOICES("none", "connect", "debezium")},
+	{"on_truncate", OPTION_CHOICE, PER_TOPIC, AT(on_truncate), "apply",
+	 "Whether a truncate of Debezium's empties the table or is passed over.",
+	 CHOICES("apply", "ignore")},
+	{"evolve", OPTION_BOOLEAN, PER_TOPIC, AT(evolve), "false",
+	 "Makes a missing table, adds missing columns, and widens those that are too narrow."},
 	{NULL},
 };
 
@@ -283,9 +291,21 @@ options_apply(Options *options, JsonbContainer *stored)
 	foreach(cell, members_of(stored))
 	{
 		JsonbMember *member = lfirst(cell);
+		const OptionSpec *spec = option_find(member->name);
 
-		set_option(options, option_find(member->name), &member->value);
+		set_option(options, spec, &member->value);
+		options->has_write_mode |= spec->place == AT(write_mode);
 	}
+	if (!options->has_write_mode)
+		options->write_mode = options->envelope == ENVELOPE_DEBEZIUM ? WRITE_MERGE : WRITE_APPEND;
+}
+
+/* Only a message tells whether the table is to be made or, as for heartbeats, is not needed. */
+bool
+options_allow_missing_target(const Options *options)
+{
+	return (options->evolve || options->envelope == ENVELOPE_DEBEZIUM) &&
+		   options->transform == NULL && options->target_like == NULL;
 }
 
 static TopicOverride *

@@ -12,6 +12,7 @@
 #include "core/decide.h"
 #include "core/pack.h"
 #include "decode/epoch.h"
+#include "decode/field_type.h"
 #include "util/topics.h"
 
 #define NO_LIMIT PG_INT64_MAX
@@ -40,6 +41,12 @@ typedef enum BadMessagePolicy
 	BAD_MESSAGE_DEAD_LETTER
 } BadMessagePolicy;
 
+typedef enum TruncatePolicy
+{
+	TRUNCATE_APPLY,
+	TRUNCATE_IGNORE
+} TruncatePolicy;
+
 /* A pointer is NULL where an option is not set. */
 typedef struct Options
 {
@@ -60,6 +67,7 @@ typedef struct Options
 	const char *handler;
 	Jsonb *columns;
 	WriteMode write_mode;
+	bool has_write_mode; /* or else it follows the envelope */
 	BadMessagePolicy on_bad_message;
 	TimeUnit time_unit;
 	int64 commit_messages;
@@ -77,6 +85,9 @@ typedef struct Options
 	const char *key_schema;
 	const char *message_type;
 	Jsonb *csv;
+	Envelope envelope;
+	TruncatePolicy on_truncate;
+	bool evolve;
 } Options;
 
 typedef enum OptionType
@@ -133,6 +144,7 @@ extern void option_refuse(const OptionSpec *spec, const char *value, const char 
 extern Options options_default(void);
 extern void options_apply(Options *options, JsonbContainer *stored);
 extern List *topic_overrides(Jsonb *stored);
+extern bool options_allow_missing_target(const Options *options);
 extern Estimator options_estimator(const Options *options);
 
 #endif

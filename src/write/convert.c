@@ -16,6 +16,7 @@
 #include "decode/json.h"
 #include "decode/time_parts.h"
 #include "util/message.h"
+#include "write/adapt.h"
 #include "write/bytes.h"
 #include "write/convert.h"
 #include "write/scalars.h"
@@ -342,10 +343,12 @@ convert_meant(Converter *converter, const Meaning *meaning, const Value *value)
 	if (converter->kind == CONVERT_ARRAY && value->kind == VALUE_LIST)
 		return convert_ready(converter, array_from_list(converter, meaning, value), false);
 
-	meant = meaning_apply(meaning, value, converter->type);
+	meant = converter->rules.has_envelope ? adapt_value(converter, meaning, value)
+										  : meaning_apply(meaning, value, converter->type);
 
 	/* Nobody decodes base64 in order to store it as base64. */
-	if (converter->kind == CONVERT_JSON && meant.kind == VALUE_BYTES)
+	if (converter->kind == CONVERT_JSON && meant.kind == VALUE_BYTES &&
+		meaning->kind != MEANS_BY_COLUMN)
 		meant = meaning_apply(&(Meaning){MEANS_JSON}, &meant, converter->type);
 	return convert_value(converter, &meant);
 }

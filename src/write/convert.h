@@ -39,6 +39,8 @@ typedef struct ConvertRules
 	bool empty_is_null;
 	Warnings *warnings; /* NULL to give none */
 	const char *column; /* as warnings name it */
+	const char *name;	/* as options do */
+	bool has_envelope;
 } ConvertRules;
 
 typedef struct Converter

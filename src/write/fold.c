@@ -158,8 +158,8 @@ checked_row(Fold *fold, const TableRow *row, TupleTableSlot *onto)
 		if (onto == NULL && absent)
 			target_fill_default(target, i, cells);
 		else if (onto != NULL &&
-				 (target->mode == WRITE_MERGE ? absent || target->columns[i].in_row_key
-											  : target->attributes[i].kept))
+				 (target_merges(target, row) ? absent || target->columns[i].in_row_key
+											 : target->attributes[i].kept))
 			cells.values[i] = slot_getattr(onto, i + 1, &cells.nulls[i]);
 	}
 	heap_check_row(fold->heap, ExecStoreVirtualTuple(slot));
@@ -177,15 +177,17 @@ apply_row(Fold *fold, const TableRow *row)
 			return EFFECT_MISSED;
 		if (is_outdated(fold, row))
 			return EFFECT_PASSED_OVER;
-		fold->current = NULL;
-		fold->deleted = true;
+		fold->deleted |= target->operation_column < 0;
+		fold->current = target->operation_column < 0 ? NULL : checked_row(fold, row, fold->current);
 		return EFFECT_WRITTEN;
 	}
 
+	if (fold->current == NULL && row->is_partial)
+		return EFFECT_ORPHANED;
 	if (fold->current != NULL)
 	{
 		/* ON CONFLICT checks the row that it proposes before it looks for a conflict. */
-		if (target->mode != WRITE_MERGE && target->desc->constr != NULL)
+		if (!target_merges(target, row) && target->desc->constr != NULL)
 			checked_row(fold, row, NULL);
 		if (target->mode == WRITE_INSERT_NEW || is_outdated(fold, row))
 			return EFFECT_PASSED_OVER;

@@ -103,66 +103,7 @@ mapping_create(const MappingSpec *spec)
 	return mapping;
 }
 
-/* The functions named take_ return false if there is nothing for the column. */
-static inline bool
-take_value(const Source *source, const Value *value, NullableDatum *result)
-{
-	if (value->kind == VALUE_ABSENT)
-		return false;
-	*result = convert_as(source->converter, &source->meaning, value);
-	return true;
-}
-
-/* Follows a path, from one of its steps on. */
-static bool
-take_path(const Source *source, Document *document, int first_step, NullableDatum *result)
-{
-	Value value = document_follow(document, &source->path, first_step);
-
-	return take_value(source, &value, result);
-}
-
-/* A whole document may be plain text, such as abc, or decoded, such as JSON's "abc". */
-static bool
-take_whole(const Source *source, Document *document, NullableDatum *result)
-{
-	bool as_it_is = source->meaning.kind == MEANS_ITSELF;
-	Value text;
-
-	if (document->bytes == NULL ||
-		(!(as_it_is && source->converter->kind == CONVERT_BYTES) &&
-		 (document_glance(document) != VALUE_BYTES || !document_is_plain(document)) &&
-		 document_is_readable(document)))
-		return take_value(source, &document->root, result);
-	if (as_it_is)
-	{
-		*result = convert_bytes(source->converter, unconstify(bytea *, document->bytes));
-		return true;
-	}
-	text = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(document->bytes))};
-	return take_value(source, &text, result);
-}
-
-static bool
-take_header(const Source *source, const Change *change, NullableDatum *result)
-{
-	Document header;
-	int steps = change_find_header(change, &source->path, &header);
-	Value value = {VALUE_NULL};
-
-	if (steps == 0)
-		return false;
-	if (header.bytes == NULL)
-		return take_value(source, &value, result);
-	if (steps < source->path.nsteps)
-		return take_path(source, &header, steps, result);
-	if (source->converter->kind != CONVERT_JSON || document_is_readable(&header))
-		return take_whole(source, &header, result);
-	value = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(header.bytes))};
-	return take_value(source, &value, result);
-}
-
-/* By a path into the value, which the message must have. */
+/* By a path into the value, which the message must have.  As source_take_value, like the next. */
 static bool
 take_from_value(const Mapping *mapping, const Source *source, Change *change, NullableDatum *result)
 {
@@ -174,7 +115,7 @@ take_from_value(const Mapping *mapping, const Source *source, Change *change, Nu
 			source->converter->kind >= CONVERT_JSON && source->meaning.kind == MEANS_ITSELF;
 
 		return (mapping->needs_fields || !needs_shape || document_is_readable(document)) &&
-			   take_whole(source, document, result);
+			   source_take_whole(source, document, result);
 	}
 	if (!mapping->readable)
 		return false;
@@ -182,7 +123,7 @@ take_from_value(const Mapping *mapping, const Source *source, Change *change, Nu
 	{
 		Value name = change_schema_name(change);
 
-		if (take_value(source, &name, result))
+		if (source_take_value(source, &name, result))
 			return true;
 	}
 
@@ -190,7 +131,7 @@ take_from_value(const Mapping *mapping, const Source *source, Change *change, Nu
 	if (document == &change->value && !document_admits(document, &source->path) &&
 		(mapping->keeps_value ? !mapping->needs_fields : !mapping->spec.is_argument))
 		return false;
-	return take_path(source, document, 0, result);
+	return source_take_path(source, document, 0, result);
 }
 
 /*
@@ -212,18 +153,18 @@ take_missing(Mapping *mapping, Change *change, int index, NullableDatum *result)
 		return false;
 	kind = document_glance(key);
 	if (kind == VALUE_BYTES && !document_is_plain(key))
-		return is_whole_key && take_value(source, &key->root, result);
+		return is_whole_key && source_take_value(source, &key->root, result);
 	if ((kind != VALUE_RECORD && kind != VALUE_MAP) || !document_is_readable(key))
-		return is_whole_key && take_whole(source, key, result);
+		return is_whole_key && source_take_whole(source, key, result);
 	if (source->origin == FROM_PATH)
 		return source->path.nsteps > 0 && document_admits(key, &source->path) &&
-			   take_path(source, key, 0, result);
+			   source_take_path(source, key, 0, result);
 
 	if (!mapping->key_matched)
 		fields_match(mapping->key_fields, &key->members);
 	mapping->key_matched = true;
 	field = fields_get(mapping->key_fields, index);
-	return field != NULL && take_value(source, field, result);
+	return field != NULL && source_take_value(source, field, result);
 }
 
 /* Raises the current error again, and says that it is the key's if it is about data. */
@@ -260,9 +201,9 @@ take_from_key(Mapping *mapping, Change *change, int index, NullableDatum *result
 		if (source->origin != FROM_KEY)
 			given = take_missing(mapping, change, index, result);
 		else if (source->path.nsteps == 0)
-			given = take_whole(source, &change->key, result);
+			given = source_take_whole(source, &change->key, result);
 		else
-			given = take_path(source, &change->key, 0, result);
+			given = source_take_path(source, &change->key, 0, result);
 	}
 	PG_CATCH();
 	{
@@ -296,7 +237,9 @@ fill_other(Mapping *mapping, Change *change, int index, Cells cells)
 	if (source->origin == FROM_PART)
 		datum = part_convert(source->part, source->converter, &source->meaning, change);
 	else if (source->origin == FROM_HEADER)
-		given = take_header(source, change, &datum);
+		given = source_take_header(source, change, &datum);
+	else if (source->origin == FROM_ENVELOPE)
+		given = change->value.bytes != NULL && source_take_path(source, &change->value, 0, &datum);
 	else
 	{
 		given = in_value = source->origin == FROM_PATH && change->value.bytes != NULL &&
@@ -390,7 +333,7 @@ fill_fields(Mapping *mapping, Change *change, Cells cells, int which)
 		matched = true;
 		mapping->column = column->name;
 		if (!column->unused && is_among(mapping, match->column, which) &&
-			take_value(source, fields_value(mapping->value_fields, members, match), &datum))
+			source_take_value(source, fields_value(mapping->value_fields, members, match), &datum))
 			give(cells, match->column, datum);
 	}
 	return matched;
@@ -552,6 +495,28 @@ mapping_match(Mapping *mapping, Change *change, const FieldMatch **matches)
 	return count;
 }
 
+/* Whether a column of the row that was just filled has a placeholder for its value. */
+bool
+mapping_has_placeholder(Mapping *mapping, Change *change)
+{
+	bool found = false;
+	int count = change->has_placeholder ? match_row(mapping, change) : 0;
+	ListCell *cell;
+
+	for (const FieldMatch *match = fields_matches(mapping->value_fields); count-- > 0; match++)
+		found |= debezium_is_withheld(&change->row->members.items[match->place].value);
+	foreach(cell, change->has_placeholder ? mapping->others : NIL)
+	{
+		const Source *source = &mapping->sources[lfirst_int(cell)];
+		Value value = source->origin == FROM_PATH && source->path.root == ROOT_VALUE
+						  ? document_follow(change->record, &source->path, 0)
+						  : (Value){VALUE_NULL};
+
+		found |= debezium_is_withheld(&value);
+	}
+	return found;
+}
+
 const Source *
 mapping_source(const Mapping *mapping, int column)
 {
@@ -579,12 +544,12 @@ mapping_converter(const Mapping *mapping, int column)
 	return mapping->sources[column].converter;
 }
 
-/* Whether a column comes from a header or from the message's time, which a tombstone has too. */
+/* Whether a column comes from a header, the envelope or the message's time, as a delete has. */
 bool
 mapping_is_outside_value(const Mapping *mapping, int column)
 {
 	const Source *source = &mapping->sources[column];
 
 	return (source->origin == FROM_PART && source->part == PART_TIMESTAMP) ||
-		   source->origin == FROM_HEADER;
+		   source->origin == FROM_HEADER || source->origin == FROM_ENVELOPE;
 }

@@ -57,6 +57,7 @@ extern void mapping_fill_column(Mapping *mapping, Change *change, int column, Ce
 extern void mapping_find_given(Mapping *mapping, Change *change, bool *given);
 extern int mapping_match(Mapping *mapping, Change *change, const FieldMatch **matches);
 extern const struct Source *mapping_source(const Mapping *mapping, int column);
+extern bool mapping_has_placeholder(Mapping *mapping, Change *change);
 extern const char *mapping_failed_column(const Mapping *mapping);
 extern bool mapping_keeps_value(const Mapping *mapping);
 extern bool mapping_is_outside_value(const Mapping *mapping, int column);

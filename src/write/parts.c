@@ -16,10 +16,10 @@ part_by_name(const char *column)
 		[PART_TOPIC] = "kafka_topic",	  [PART_PARTITION] = "kafka_partition",
 		[PART_OFFSET] = "kafka_offset",	  [PART_TIMESTAMP] = "kafka_timestamp",
 		[PART_KEY] = "kafka_key",		  [PART_VALUE] = "kafka_value",
-		[PART_HEADERS] = "kafka_headers",
+		[PART_HEADERS] = "kafka_headers", [PART_OPERATION] = "kafka_operation",
 	};
 
-	for (MessagePart part = PART_TOPIC; part <= PART_HEADERS; part++)
+	for (MessagePart part = PART_TOPIC; part <= PART_OPERATION; part++)
 	{
 		if (strcmp(column, names[part]) == 0)
 			return part;
@@ -80,8 +80,10 @@ timestamp_value(const Converter *converter, const Message *message)
 static NullableDatum
 convert_document(Converter *converter, const Meaning *meaning, Change *change, bool is_key)
 {
-	bytea *bytes = is_key ? change->message->key : change->message->value;
-	Document *document = is_key ? &change->key : change->record;
+	bytea *bytes = unconstify(bytea *, is_key ? change->key.bytes : change->value.bytes);
+	Document *document = is_key				 ? &change->key
+						 : change->has_lines ? change->record
+											 : &change->value;
 	Value text = {VALUE_TEXT};
 
 	if (bytes == NULL || (meaning->kind == MEANS_ITSELF &&
@@ -116,6 +118,8 @@ part_convert(MessagePart part, Converter *converter, const Meaning *meaning, Cha
 		case PART_TIMESTAMP:
 			value = timestamp_value(converter, message);
 			break;
+		case PART_OPERATION:
+			return convert_text(converter, text_of(debezium_event_name(change->event.kind)));
 		case PART_KEY:
 		case PART_VALUE:
 			return convert_document(converter, meaning, change, part == PART_KEY);

@@ -17,7 +17,8 @@ typedef enum MessagePart
 	PART_TIMESTAMP,
 	PART_KEY,
 	PART_VALUE,
-	PART_HEADERS
+	PART_HEADERS,
+	PART_OPERATION /* only under an envelope */
 } MessagePart;
 
 extern MessagePart part_by_name(const char *column);

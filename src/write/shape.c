@@ -12,7 +12,11 @@
 
 #include "store/column_options.h"
 #include "store/names.h"
+#include "write/event_checks.h"
 #include "write/shape.h"
+#include "write/sources.h"
+
+#define ENVELOPE_HINT "Set the option envelope to %s."
 
 /* For the current user.  Close it in the subtransaction that opened it. */
 Shaper *
@@ -24,12 +28,16 @@ shape_open(const char *job, const char *topic, const Options *options, Change *c
 
 	shaper->options = options;
 	shaper->change = change;
-	if (options->target != NULL)
+	shaper->warnings = warnings;
+	shaper->table = options->target != NULL ? table_for_topic(options->target, topic) : NULL;
+	if (shaper->table != NULL &&
+		(!options_allow_missing_target(options) || OidIsValid(table_lookup(shaper->table))))
 	{
-		shaper->target =
-			target_open(table_for_topic(options->target, topic), job, options, warnings);
+		shaper->target = target_open(shaper->table, job, options, warnings);
 		ncells = shaper->target->ncolumns;
 	}
+	if (options->evolve && options->transform == NULL)
+		shaper->evolver = evolve_open(table_name(shaper->table), shaper->target, topic, options);
 	if (options->transform != NULL)
 	{
 		shaper->transform = transform_open(options, shaper->target, warnings);
@@ -37,9 +45,10 @@ shape_open(const char *job, const char *topic, const Options *options, Change *c
 	}
 	shaper->wants_headers =
 		column_options_want_headers(options) || change_wants_headers(change) ||
-		(shaper->transform != NULL ? shaper->transform->wants_headers
-								   : get_attnum(RelationGetRelid(shaper->target->rel),
-												"kafka_headers") != InvalidAttrNumber);
+		(shaper->transform != NULL
+			 ? shaper->transform->wants_headers
+			 : shaper->target != NULL && get_attnum(RelationGetRelid(shaper->target->rel),
+													"kafka_headers") != InvalidAttrNumber);
 	shaper->cells = (Cells){palloc(ncells * sizeof(Datum)), palloc(ncells), palloc(ncells)};
 	shaper->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "kafka_source row", ALLOCSET_DEFAULT_SIZES);
@@ -95,9 +104,11 @@ require_key(Shaper *shaper, bool with_version)
 
 /* Makes a row for the target of the cells that a message or a transform has given. */
 static TableRow *
-complete_row(Shaper *shaper, MemoryContext context)
+complete_row(Shaper *shaper, bool is_partial, MemoryContext context)
 {
 	const Target *target = shaper->target;
+	bool keeps_absent = target->late_defaults || is_partial;
+	TableRow *row;
 
 	if (target->key != NULL)
 		require_key(shaper, target->version >= 0);
@@ -111,7 +122,7 @@ complete_row(Shaper *shaper, MemoryContext context)
 			aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(target->rel),
 							   target->columns[i].name);
 		}
-		if (shaper->cells.given[i] || target->late_defaults)
+		if (shaper->cells.given[i] || keeps_absent)
 			continue;
 
 		/* A default knows nothing of the message. */
@@ -119,7 +130,9 @@ complete_row(Shaper *shaper, MemoryContext context)
 		shaper->blame = attribute->default_value != NULL ? BLAME_TABLE : BLAME_MESSAGE;
 		target_fill_default(target, i, shaper->cells);
 	}
-	return make_row(shaper, target->desc, target->late_defaults, context);
+	row = make_row(shaper, target->desc, keeps_absent, context);
+	row->is_partial = is_partial;
+	return row;
 }
 
 static void
@@ -129,6 +142,38 @@ fill_key(Shaper *shaper)
 	memset(shaper->cells.given, false, shaper->target->ncolumns);
 	shaper->mapping = shaper->target->mapping;
 	mapping_fill_key(shaper->target->mapping, shaper->change, shaper->cells);
+}
+
+/*
+ * Gives the kafka_ columns that a soft delete changes.  The tombstone that follows
+ * a delete of Debezium's has nothing to add to those.
+ */
+static void
+fill_marks(Shaper *shaper)
+{
+	const Target *target = shaper->target;
+	bool follows_delete =
+		shaper->change->value.bytes == NULL && shaper->options->envelope == ENVELOPE_DEBEZIUM;
+
+	shaper->mapping = target->mapping;
+	for (int i = 0; target->operation_column >= 0 && i < target->ncolumns; i++)
+	{
+		if (i == target->operation_column ||
+			(!follows_delete && target_is_writable(target, i) && !target->columns[i].in_row_key &&
+			 strncmp(target->columns[i].name, "kafka_", strlen("kafka_")) == 0))
+			mapping_fill_column(target->mapping, shaper->change, i, shaper->cells);
+	}
+}
+
+static TableRow *
+removing_row(Shaper *shaper, Operation operation, MemoryContext context)
+{
+	const Target *target = shaper->target;
+	TableRow *row = make_row(shaper, target->desc,
+							 target->operation_column >= 0 || target->is_keyless_mirror, context);
+
+	row->operation = operation;
+	return row;
 }
 
 /*
@@ -148,21 +193,124 @@ delete_row(Shaper *shaper, MemoryContext context)
 					   shaper->options->transform),
 				errhint("Add the field kafka_operation to its argument."));
 
+	if (shaper->change->operation == OPERATION_TRUNCATE)
+	{
+		shaper->blame = BLAME_TABLE;
+		event_check_truncate(target->name, shaper->change, shaper->feeders);
+		memset(shaper->cells.nulls, true, target->ncolumns);
+		memset(shaper->cells.given, false, target->ncolumns);
+		fill_marks(shaper);
+		return removing_row(shaper, OPERATION_TRUNCATE, context);
+	}
+
 	fill_key(shaper);
 	if (target->deletes_have_version)
 		mapping_fill_column(target->mapping, shaper->change, target->version, shaper->cells);
+	fill_marks(shaper);
 	shaper->mapping = NULL;
 	require_key(shaper, target->deletes_have_version);
-	return make_row(shaper, target->desc, false, context);
+	return removing_row(shaper, OPERATION_DELETE, context);
 }
 
-/* In append mode a tombstone is a row where a column shows it for one, and otherwise nothing. */
+/* For a table without a key: the delete of the row that the event replaces or deletes, or NULL. */
+static TableRow *
+old_row(Shaper *shaper, MemoryContext context)
+{
+	const Target *target = shaper->target;
+	Change *change = shaper->change;
+
+	shaper->blame = BLAME_TABLE;
+	event_check_keyless(target, change, shaper->feeders);
+	shaper->blame = BLAME_MESSAGE;
+	if (change->event.kind < EVENT_UPDATE)
+		return NULL;
+
+	change_turn_to(change, &change->event.before);
+	shaper->mapping = target->mapping;
+	mapping_fill(target->mapping, change, shaper->cells);
+	change_turn_to(change, &change->event.row);
+	for (int i = 0; i < target->ncolumns; i++)
+	{
+		const Source *source = mapping_source(target->mapping, i);
+
+		shaper->cells.given[i] &= source->origin == FROM_FIELD || source->origin == FROM_PATH ||
+								  (source->origin == FROM_PART && source->part == PART_TOPIC);
+	}
+	return removing_row(shaper, OPERATION_DELETE, context);
+}
+
+/* Whether a message of Debezium's is to have no effect at all. */
+static bool
+is_ignored(const Shaper *shaper)
+{
+	const Target *target = shaper->target;
+	const Change *change = shaper->change;
+
+	if (change->operation == OPERATION_TRUNCATE)
+		return shaper->options->on_truncate == TRUNCATE_IGNORE;
+	if (change->value.bytes != NULL)
+		return false;
+	return target != NULL ? !target_replaces_rows(target) || target->deletes_have_version
+						  : shaper->options->write_mode == WRITE_APPEND;
+}
+
+/*
+ * Raises an error if the table must be made or altered first.  Returns false if
+ * there is none, and the row is nothing to make one for.
+ */
+static bool
+check_table(Shaper *shaper)
+{
+	Change *change = shaper->change;
+	bool is_row = change->operation == OPERATION_ROW ||
+				  (change->value.bytes != NULL && shaper->options->write_mode == WRITE_APPEND);
+
+	if (shaper->evolver == NULL)
+	{
+		shaper->blame = BLAME_TABLE;
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("target table %s does not exist", table_name(shaper->table)),
+				errhint("Create it, or set the option evolve."));
+	}
+
+	/* What has no key may concern rows that other partitions are about to bring. */
+	if (!is_row && shaper->target == NULL && change->operation == OPERATION_TRUNCATE)
+	{
+		shaper->blame = BLAME_TABLE;
+		event_check_truncate(table_name(shaper->table), change, shaper->feeders);
+		return false;
+	}
+	if (!is_row &&
+		(shaper->target != NULL || change->key.bytes != NULL || change->value.bytes == NULL))
+		return shaper->target != NULL;
+
+	if (change->wants_names && shaper->target != NULL)
+		(void) mapping_match(shaper->target->mapping, change, &(const FieldMatch *){NULL});
+	document_decoded(change->row);
+	shaper->blame = BLAME_TABLE;
+	shaper->needed_ddl = evolve_check(shaper->evolver, change, shaper->feeders);
+	if (shaper->needed_ddl != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the table must evolve first"), errhint("Run: %s", shaper->needed_ddl));
+
+	shaper->blame = BLAME_MESSAGE;
+	if (shaper->target == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("the message has no field to make table %s of", table_name(shaper->table)));
+	return true;
+}
+
+/*
+ * In append mode each event is a row.  A tombstone is one where a column shows it
+ * for one, and otherwise nothing.
+ */
 static TableRow *
 shape_row(Shaper *shaper, int place, MemoryContext context)
 {
 	const Target *target = shaper->target;
 	const Transform *transform = shaper->transform;
-	bool is_delete = shaper->change->operation == OPERATION_DELETE;
+	Change *change = shaper->change;
+	bool is_delete = change->operation != OPERATION_ROW;
 	TableRow *row;
 
 	if (transform != NULL && (!is_delete || transform->operation_field >= 0))
@@ -171,22 +319,24 @@ shape_row(Shaper *shaper, int place, MemoryContext context)
 		transform_fill_argument(transform, shaper->change, place, shaper->cells);
 		row = make_row(shaper, transform->desc, true, context);
 		row->is_argument = true;
+		row->is_partial = target != NULL && target->key != NULL &&
+						  mapping_has_placeholder(transform->mapping, change);
 		return row;
 	}
+	if (is_delete && target != NULL && target->is_keyless_mirror)
+		return change->operation == OPERATION_TRUNCATE ? delete_row(shaper, context) : NULL;
 	if (is_delete && (target == NULL || target_replaces_rows(target)))
-	{
-		row = delete_row(shaper, context);
-		row->operation = OPERATION_DELETE;
-		return row;
-	}
+		return delete_row(shaper, context);
 	if (is_delete && (target->mode != WRITE_APPEND || transform != NULL ||
-					  !mapping_keeps_value(target->mapping)))
+					  (change->value.bytes == NULL && !mapping_keeps_value(target->mapping))))
 		return NULL;
 
 	shaper->mapping = target->mapping;
 	mapping_fill(target->mapping, shaper->change, shaper->cells);
 	shaper->mapping = NULL;
-	return complete_row(shaper, context);
+	return complete_row(shaper,
+						change->has_placeholder && mapping_has_placeholder(target->mapping, change),
+						context);
 }
 
 static void
@@ -195,6 +345,36 @@ suspect_message(Shaper *shaper)
 	shaper->blame = BLAME_MESSAGE;
 	shaper->column = NULL;
 	shaper->mapping = NULL;
+	shaper->needed_ddl = NULL;
+}
+
+static inline void
+append_row(Shaper *shaper, TableRow *row, int index, List **rows, MemoryContext context)
+{
+	suspect_message(shaper);
+	if (row == NULL)
+		return;
+	row->message = index;
+	MemoryContextSwitchTo(context);
+	*rows = lappend(*rows, row);
+	MemoryContextSwitchTo(shaper->scratch);
+}
+
+/* Such a message loads, with its numbers and bytes as they were encoded. */
+static void
+warn_of_envelope(const Shaper *shaper)
+{
+	const char *envelope = change_unset_envelope(shaper->change);
+	const char *topic = shaper->change->message->topic;
+
+	if (envelope != NULL && shaper->warnings != NULL &&
+		warnings_first(shaper->warnings, psprintf("envelope of %s", topic)))
+		ereport(
+			WARNING,
+			errmsg(
+				"messages of topic \"%s\" are in an envelope, and are loaded as if they were not",
+				topic),
+			errhint(ENVELOPE_HINT, envelope));
 }
 
 /*
@@ -206,24 +386,29 @@ shape_message(Shaper *shaper, const Message *message, int index, List **rows)
 {
 	MemoryContext context = CurrentMemoryContext;
 	int earlier = list_length(*rows);
+	bool needs_check =
+		shaper->evolver != NULL || (shaper->target == NULL && shaper->transform == NULL);
+	bool is_keyless = shaper->target != NULL && shaper->target->is_keyless_mirror;
 
 	MemoryContextReset(shaper->scratch);
 	MemoryContextSwitchTo(shaper->scratch);
 	suspect_message(shaper);
 	change_begin(shaper->change, message);
-	while (change_next_row(shaper->change))
+	if (shaper->change->envelope == ENVELOPE_DEBEZIUM && is_ignored(shaper))
 	{
-		TableRow *row = shape_row(shaper, list_length(*rows), context);
-
-		suspect_message(shaper);
-		if (row == NULL)
-			continue;
-		row->message = index;
 		MemoryContextSwitchTo(context);
-		*rows = lappend(*rows, row);
-		MemoryContextSwitchTo(shaper->scratch);
+		return message->value == NULL ? OPERATION_DELETE : OPERATION_NOTHING;
 	}
-	if (list_length(*rows) == earlier && shaper->change->operation == OPERATION_ROW)
+	while (change_next_row(shaper->change) && (!needs_check || check_table(shaper)))
+	{
+		if (is_keyless && shaper->change->operation != OPERATION_TRUNCATE)
+			append_row(shaper, old_row(shaper, context), index, rows, context);
+		append_row(shaper, shape_row(shaper, list_length(*rows), context), index, rows, context);
+	}
+	if (index == 0)
+		warn_of_envelope(shaper);
+	if (list_length(*rows) == earlier && shaper->change->operation == OPERATION_ROW &&
+		(shaper->transform != NULL || shaper->target != NULL))
 		mapping_check_rowless(shaper->transform != NULL ? shaper->transform->mapping
 														: shaper->target->mapping,
 							  shaper->change);
@@ -242,7 +427,7 @@ shape_product(Shaper *shaper, const Product *product)
 	MemoryContextSwitchTo(shaper->scratch);
 	suspect_message(shaper);
 	transform_fill_row(shaper->transform, product, shaper->cells, &shaper->column);
-	row = complete_row(shaper, context);
+	row = complete_row(shaper, product->argument->is_partial, context);
 	row->message = product->argument->message;
 	MemoryContextSwitchTo(context);
 	return row;
@@ -261,7 +446,7 @@ shape_key(Shaper *shaper, const Message *message, Datum *key)
 	if (shaper->change->operation == OPERATION_ROW &&
 		(shaper->transform != NULL || shaper->options->rows != NULL))
 		return false;
-	if (!change_next_row(shaper->change))
+	if (shaper->change->operation == OPERATION_TRUNCATE || !change_next_row(shaper->change))
 		return false;
 	fill_key(shaper);
 	for (int i = 0; i < row_key->count; i++)
@@ -302,4 +487,31 @@ shape_blame(const Shaper *shaper, const ErrorData *error, const char **column)
 	if (shaper->blame == BLAME_MESSAGE && blame_is_environment(error))
 		return BLAME_OTHER;
 	return shaper->blame;
+}
+
+/*
+ * As shape_blame, for an error of shape_message.  It adds a hint where an option
+ * or DDL would mend it, and leaves in needed_ddl what evolve may run.
+ */
+Blame
+shape_explain(Shaper *shaper, ErrorData *error, const char **column)
+{
+	Blame blame = shape_blame(shaper, error, column);
+	const char *envelope = change_unset_envelope(shaper->change);
+	const char *ddl;
+	bool is_safe;
+
+	if (envelope != NULL)
+	{
+		error->hint = psprintf(ENVELOPE_HINT, envelope);
+		shaper->needed_ddl = NULL;
+		return blame;
+	}
+	if (blame != BLAME_MESSAGE || shaper->evolver == NULL || shaper->mapping == NULL ||
+		*column == NULL || (ddl = evolve_retype(shaper->evolver, *column, &is_safe)) == NULL)
+		return blame;
+	error->hint =
+		psprintf("The field has another type than its column. To follow it, run: %s;", ddl);
+	shaper->needed_ddl = is_safe ? ddl : NULL;
+	return BLAME_TABLE;
 }

@@ -6,14 +6,19 @@
 #define KS_WRITE_SHAPE_H
 
 #include "write/blame.h"
+#include "write/evolve.h"
 #include "write/transform.h"
 
 typedef struct Shaper
 {
 	const Options *options;
 	Change *change;
-	Target *target;		  /* NULL if a transform writes by itself */
+	RangeVar *table;	  /* the name of the target, if there is one */
+	Target *target;		  /* NULL if a transform writes by itself, or the table is missing */
 	Transform *transform; /* or NULL */
+	Evolver *evolver;	  /* or NULL */
+	Feeders *feeders;	  /* for the caller to set, if it shapes messages */
+	Warnings *warnings;
 	bool wants_headers;
 	Cells cells;
 	MemoryContext scratch;
@@ -22,6 +27,7 @@ typedef struct Shaper
 	Blame blame;
 	const char *column;
 	const Mapping *mapping; /* at work, or NULL */
+	const char *needed_ddl; /* what the table lacks for the message, or NULL */
 } Shaper;
 
 extern Shaper *shape_open(const char *job, const char *topic, const Options *options,
@@ -31,6 +37,7 @@ extern Operation shape_message(Shaper *shaper, const Message *message, int index
 extern TableRow *shape_product(Shaper *shaper, const Product *product);
 extern bool shape_key(Shaper *shaper, const Message *message, Datum *key);
 extern List *shape_given_columns(Shaper *shaper, const Message *message);
+extern Blame shape_explain(Shaper *shaper, ErrorData *error, const char **column);
 extern Blame shape_blame(const Shaper *shaper, const ErrorData *error, const char **column);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "store/column_options.h"
 #include "util/words.h"
+#include "write/adapt.h"
 #include "write/sources.h"
 
 static bool
@@ -66,7 +67,8 @@ sources_create(const MappingSpec *spec)
 	ConvertRules rules = {{options->time_unit,
 						   options->time_zone != NULL ? time_zone_named(options->time_zone) : NULL},
 						  options->empty_is_null,
-						  spec->warnings};
+						  spec->warnings,
+						  .has_envelope = options->envelope != ENVELOPE_NONE};
 	ListCell *cell;
 
 	if (options->time_zone != NULL && rules.time.zone == NULL)
@@ -80,7 +82,10 @@ sources_create(const MappingSpec *spec)
 		if (!is_writable(column))
 			continue;
 		rules.column = psprintf("column \"%s\" of %s", column->name, spec->name);
+		rules.name = column->name;
 		sources[i].part = part_by_name(column->name);
+		if (sources[i].part == PART_OPERATION && !rules.has_envelope)
+			sources[i].part = PART_NONE;
 		sources[i].origin = sources[i].part != PART_NONE ? FROM_PART : FROM_FIELD;
 		sources[i].converter = converter_create(column->type, column->typmod, &rules);
 	}
@@ -92,9 +97,60 @@ sources_create(const MappingSpec *spec)
 		source->meaning = entry->meaning;
 		source->path = entry->path;
 		if (entry->path.text != NULL)
-			source->origin = entry->path.root == ROOT_KEY		? FROM_KEY
-							 : entry->path.root == ROOT_HEADERS ? FROM_HEADER
-																: FROM_PATH;
+			source->origin = entry->path.root == ROOT_KEY		 ? FROM_KEY
+							 : entry->path.root == ROOT_HEADERS	 ? FROM_HEADER
+							 : entry->path.root == ROOT_ENVELOPE ? FROM_ENVELOPE
+																 : FROM_PATH;
+	}
+	for (Source *source = sources; rules.has_envelope && source < sources + spec->ncolumns;
+		 source++)
+	{
+		if (source->meaning.kind == MEANS_ITSELF &&
+			(source->origin == FROM_FIELD ||
+			 (source->origin != FROM_HEADER && source->path.nsteps > 0)) &&
+			adapt_is_needed(source->converter))
+			source->meaning.kind = MEANS_BY_COLUMN;
 	}
 	return sources;
+}
+
+/* A whole document may be plain text, such as abc, or decoded, such as JSON's "abc". */
+bool
+source_take_whole(const Source *source, Document *document, NullableDatum *result)
+{
+	bool as_it_is = source->meaning.kind == MEANS_ITSELF || source->meaning.kind == MEANS_BY_COLUMN;
+	Value text;
+
+	if (document->bytes == NULL ||
+		(!(as_it_is && source->converter->kind == CONVERT_BYTES) &&
+		 (document_glance(document) != VALUE_BYTES || !document_is_plain(document)) &&
+		 document_is_readable(document)))
+		return source_take_value(source, &document->root, result);
+	if (as_it_is)
+	{
+		*result = convert_bytes(source->converter, unconstify(bytea *, document->bytes));
+		return true;
+	}
+	text = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(document->bytes))};
+	return source_take_value(source, &text, result);
+}
+
+/* By a path that starts at a header. */
+bool
+source_take_header(const Source *source, const Change *change, NullableDatum *result)
+{
+	Document header;
+	int steps = change_find_header(change, &source->path, &header);
+	Value value = {VALUE_NULL};
+
+	if (steps == 0)
+		return false;
+	if (header.bytes == NULL)
+		return source_take_value(source, &value, result);
+	if (steps < source->path.nsteps)
+		return source_take_path(source, &header, steps, result);
+	if (source->converter->kind != CONVERT_JSON || document_is_readable(&header))
+		return source_take_whole(source, &header, result);
+	value = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(header.bytes))};
+	return source_take_value(source, &value, result);
 }

@@ -15,6 +15,7 @@ typedef enum Origin
 	FROM_PATH,	/* into the value */
 	FROM_KEY,	/* by a path */
 	FROM_HEADER,
+	FROM_ENVELOPE,
 	FROM_PART
 } Origin;
 
@@ -31,5 +32,26 @@ typedef struct Source
 extern int source_find_column(const MappingSpec *spec, const char *name);
 extern int source_column_named(const MappingSpec *spec, const char *name, const char *option);
 extern Source *sources_create(const MappingSpec *spec);
+extern bool source_take_whole(const Source *source, Document *document, NullableDatum *result);
+extern bool source_take_header(const Source *source, const Change *change, NullableDatum *result);
+
+/* The functions named source_take_ return false if there is nothing for the column. */
+static inline bool
+source_take_value(const Source *source, const Value *value, NullableDatum *result)
+{
+	if (value->kind == VALUE_ABSENT)
+		return false;
+	*result = convert_as(source->converter, &source->meaning, value);
+	return true;
+}
+
+/* Follows a path, from one of its steps on. */
+static inline bool
+source_take_path(const Source *source, Document *document, int first_step, NullableDatum *result)
+{
+	Value value = document_follow(document, &source->path, first_step);
+
+	return source_take_value(source, &value, result);
+}
 
 #endif

@@ -10,6 +10,9 @@
  *	upsert		INSERT ... ON CONFLICT DO UPDATE
  *	merge		UPDATE if a row has the key, and INSERT if none has
  *
+ * A delete is an UPDATE of the columns that it gives where deletes are soft, and
+ * a truncate is a delete of all rows.
+ *
  * Appended rows go many to a statement.  All others get a prepared statement
  * each, in which column N is the parameter $N.  Plans last for one try of a
  * batch only, so that none that suited an empty table is kept as it grows.
@@ -19,6 +22,7 @@
 #include "access/htup_details.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+#include "utils/typcache.h"
 
 #include "util/words.h"
 #include "write/batch_query.h"
@@ -32,6 +36,7 @@ typedef enum Verb
 	VERB_INSERT_BY_KEY, /* with the write mode's ON CONFLICT */
 	VERB_UPDATE,
 	VERB_DELETE,
+	VERB_TRUNCATE,
 	VERB_FIND
 } Verb;
 
@@ -108,7 +113,7 @@ assignments(const Target *target, const bool *given, bool from_excluded)
 
 	for (int i = 0; i < target->ncolumns; i++)
 	{
-		if (target->mode == WRITE_MERGE
+		if (target->mode == WRITE_MERGE || !from_excluded
 				? !is_given(target, given, i) || target->columns[i].in_row_key
 				: target->attributes[i].kept)
 			continue;
@@ -179,6 +184,40 @@ on_conflict(const Target *target, const Statement *statement)
 					version_yields(target, statement));
 }
 
+/* Without a key, one row whose given columns are all equal; as text, if a type has no equality. */
+static char *
+same_row(const Target *target, const bool *given)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < target->ncolumns; i++)
+	{
+		const char *name;
+		Oid equal;
+
+		if (!given[i])
+			continue;
+		name = column_name(target, i);
+		equal = lookup_type_cache(getBaseType(target->columns[i].type), TYPECACHE_EQ_OPR)->eq_opr;
+		appendStringInfo(&sql, " AND (%s OR t.%s IS NULL AND $%d IS NULL)",
+						 OidIsValid(equal) ? comparison(target, i, equal, InvalidOid)
+										   : psprintf("t.%s::text = $%d::text", name, i + 1),
+						 name, i + 1);
+	}
+	return psprintf("(tableoid, ctid) = (SELECT tableoid, ctid FROM %s AS t WHERE true%s LIMIT 1)",
+					target->name, sql.data);
+}
+
+/* Up to its condition. */
+static char *
+delete_sql(const Target *target, const bool *given)
+{
+	if (target->operation_column < 0)
+		return psprintf("DELETE FROM %s AS t", target->name);
+	return psprintf("UPDATE %s AS t SET %s", target->name, assignments(target, given, false));
+}
+
 /* NULL for an update that has nothing to set. */
 static char *
 statement_sql(const Target *target, const Statement *statement)
@@ -199,19 +238,27 @@ statement_sql(const Target *target, const Statement *statement)
 					   : psprintf("UPDATE %s AS t SET %s WHERE %s AND %s", target->name, updates,
 								  same_key(target), version_yields(target, statement));
 		case VERB_DELETE:
-			return psprintf("DELETE FROM %s AS t WHERE %s AND %s", target->name, same_key(target),
+			return psprintf("%s WHERE %s AND %s", delete_sql(target, statement->given),
+							target->key != NULL ? same_key(target)
+												: same_row(target, statement->given),
 							version_yields(target, statement));
+		case VERB_TRUNCATE:
+			return target->operation_column < 0
+					   ? delete_sql(target, NULL)
+					   : psprintf("%s WHERE coalesce(t.%s::text, '') NOT IN ('delete', 'truncate')",
+								  delete_sql(target, statement->given),
+								  column_name(target, target->operation_column));
 		default:
 			return psprintf("SELECT FROM %s AS t WHERE %s", target->name, same_key(target));
 	}
 }
 
-/* The rows of a target either all say what they give, or none does. */
+/* It is prepared when it is first needed. */
 static const Statement *
 statement_for(Statements *statements, Verb verb, const TableRow *row)
 {
 	int ncolumns = statements->target->ncolumns;
-	const bool *given = verb == VERB_DELETE || verb == VERB_FIND ? NULL : row->given;
+	const bool *given = verb == VERB_FIND ? NULL : row->given;
 	MemoryContext caller;
 	Statement *statement;
 	const char *sql;
@@ -221,6 +268,7 @@ statement_for(Statements *statements, Verb verb, const TableRow *row)
 	{
 		statement = lfirst(cell);
 		if (statement->verb == verb && statement->doubtful == row->doubtful &&
+			(given == NULL) == (statement->given == NULL) &&
 			(given == NULL || memcmp(statement->given, given, ncolumns) == 0))
 			return statement;
 	}
@@ -265,8 +313,12 @@ verb_for(Statements *statements, const TableRow *row)
 
 	if (row->operation == OPERATION_DELETE)
 		return VERB_DELETE;
+	if (row->operation == OPERATION_TRUNCATE)
+		return VERB_TRUNCATE;
 	if (target->key == NULL || (row->doubtful && target->version < 0))
 		return VERB_INSERT;
+	if (row->is_partial && target_replaces_rows(target))
+		return VERB_UPDATE;
 	if (target->mode == WRITE_MERGE && execute(statements, VERB_FIND, row))
 		return VERB_UPDATE;
 	return VERB_INSERT_BY_KEY;
@@ -283,14 +335,17 @@ write_row(Statements *statements, const TableRow *row, bool *nulls)
 	for (int i = 0; i < target->ncolumns; i++)
 		statements->nulls[i] = nulls[i] ? 'n' : ' ';
 
+	if (row->is_partial && !execute(statements, VERB_FIND, row))
+		return EFFECT_ORPHANED;
 	verb = verb_for(statements, row);
 	if (verb == VERB_DELETE && row->doubtful && !target->deletes_have_version &&
 		execute(statements, VERB_FIND, row))
 		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION), errmsg("a row has the key to delete"));
-	if (execute(statements, verb, row) || verb == VERB_INSERT)
+	if (execute(statements, verb, row) || verb == VERB_INSERT || verb == VERB_TRUNCATE)
 		return EFFECT_WRITTEN;
-	return verb == VERB_DELETE && !execute(statements, VERB_FIND, row) ? EFFECT_MISSED
-																	   : EFFECT_PASSED_OVER;
+	return verb == VERB_DELETE && (target->key == NULL || !execute(statements, VERB_FIND, row))
+			   ? EFFECT_MISSED
+			   : EFFECT_PASSED_OVER;
 }
 
 static void

@@ -135,8 +135,9 @@ refuse_keyless(const Target *target, List *names)
 }
 
 static void
-prepare_key(Target *target, const char *job, List *names)
+prepare_key(Target *target, const char *job, const Options *options)
 {
+	List *names = options->key_columns;
 	int *column_of = palloc((RelationGetNumberOfAttributes(target->table) + 1) * sizeof(int));
 	Bitmapset *primary = RelationGetIndexAttrBitmap(target->table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
 	Bitmapset *wanted = NULL;
@@ -159,6 +160,15 @@ prepare_key(Target *target, const char *job, List *names)
 		wanted = bms_add_member(wanted, column_named(target, lfirst(cell), "key_columns"));
 
 	target->key = key_find(target->table, column_of, wanted, psprintf("%s %s", target->name, job));
+	target->is_keyless_mirror = target->key == NULL && names == NIL && primary == NULL &&
+								options->envelope == ENVELOPE_DEBEZIUM &&
+								target_replaces_rows(target) && options->transform == NULL &&
+								options->rows == NULL;
+	if (target->is_keyless_mirror)
+	{
+		target->mode = WRITE_APPEND;
+		return;
+	}
 	if (target->key == NULL)
 		refuse_keyless(target, names);
 	for (int i = 0; i < target->key->count; i++)
@@ -287,13 +297,21 @@ target_open(const RangeVar *table, const char *job, const Options *options, Warn
 	target->mode = options->write_mode;
 	target->version = -1;
 	if (target->mode != WRITE_APPEND)
-		prepare_key(target, job, options->key_columns);
+		prepare_key(target, job, options);
 	if (options->version_column != NULL && target_replaces_rows(target))
 		prepare_version(target, options->version_column);
 
 	target->mapping = create_mapping(target, options, warnings);
 	target->deletes_have_version =
 		target->version >= 0 && mapping_is_outside_value(target->mapping, target->version);
+	target->operation_column = -1;
+	for (int i = 0; target_replaces_rows(target) && i < target->ncolumns; i++)
+	{
+		const Source *source = mapping_source(target->mapping, i);
+
+		if (source->origin == FROM_PART && source->part == PART_OPERATION)
+			target->operation_column = i;
+	}
 	choose_writer(target);
 	return target;
 }

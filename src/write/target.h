@@ -15,7 +15,8 @@ typedef enum Effect
 {
 	EFFECT_WRITTEN,
 	EFFECT_PASSED_OVER, /* for its version, for a key that exists, or by a trigger */
-	EFFECT_MISSED		/* a delete that found no row */
+	EFFECT_MISSED,		/* a delete that found no row */
+	EFFECT_ORPHANED		/* a partial row that found none */
 } Effect;
 
 typedef struct TableRow
@@ -24,7 +25,8 @@ typedef struct TableRow
 	int message;	  /* its place in the batch */
 	bool is_argument; /* it has the type of the transform's argument, and not yet the target's */
 	bool doubtful;	  /* it is replayed, and a later message may have written its key */
-	HeapTuple tuple;  /* of a delete, only the key and perhaps the version are set */
+	bool is_partial;  /* it has placeholders, so it is merged in any mode, and never inserted */
+	HeapTuple tuple;  /* of a delete, only what finds its row and what marks it are set */
 	bool *given;	  /* for each column; NULL once the absent ones have their defaults */
 	Effect effect;
 } TableRow;
@@ -55,6 +57,8 @@ typedef struct Target
 	int version; /* the column, or -1 */
 	Oid version_less;
 	bool deletes_have_version;
+	int operation_column;	/* kafka_operation where it makes deletes soft, or -1 */
+	bool is_keyless_mirror; /* it is appended to, and a delete takes a row that is like its own */
 
 	bool direct;		/* direct.c can do all that statements would */
 	bool in_turn;		/* each row must see those before it, and no later one */
@@ -73,6 +77,13 @@ static inline bool
 target_replaces_rows(const Target *target)
 {
 	return target->mode == WRITE_UPSERT || target->mode == WRITE_MERGE;
+}
+
+/* Whether a row leaves alone the stored values that it does not give. */
+static inline bool
+target_merges(const Target *target, const TableRow *row)
+{
+	return target->mode == WRITE_MERGE || row->is_partial || row->operation != OPERATION_ROW;
 }
 
 /* Whether statements may name the column. */

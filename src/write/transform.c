@@ -31,19 +31,21 @@ typedef struct Output
 	Converter *converter; /* NULL if it has the column's type */
 } Output;
 
-/* An argument says "insert" for any row, since a plain message does not tell more. */
+/* A plain message tells only of inserts and deletes, so an enum need have no other label. */
 static void
-prepare_operation(Transform *transform, int index, Form_pg_attribute attribute)
+prepare_operation(Transform *transform, int index, Form_pg_attribute attribute, Envelope envelope)
 {
 	Oid input;
 	Oid parameter;
 
 	getTypeInputInfo(attribute->atttypid, &input, &parameter);
 	transform->operation_field = index;
-	transform->operation_names[OPERATION_ROW] =
-		OidInputFunctionCall(input, "insert", parameter, attribute->atttypmod);
-	transform->operation_names[OPERATION_DELETE] =
-		OidInputFunctionCall(input, "delete", parameter, attribute->atttypmod);
+	for (EventKind kind = EVENT_READ; kind < EVENT_NONE; kind++)
+	{
+		if (envelope == ENVELOPE_DEBEZIUM || kind == EVENT_INSERT || kind == EVENT_DELETE)
+			transform->operation_names[kind] = OidInputFunctionCall(
+				input, pstrdup(debezium_event_name(kind)), parameter, attribute->atttypmod);
+	}
 }
 
 static bool
@@ -80,7 +82,7 @@ prepare_argument(Transform *transform, Oid type, TupleDesc fields, const Options
 		values = lappend(values, psprintf("a.c%d", i + 1));
 		transform->wants_headers |= strcmp(NameStr(field->attname), "kafka_headers") == 0;
 		if (strcmp(NameStr(field->attname), OPERATION_FIELD) == 0)
-			prepare_operation(transform, i, field);
+			prepare_operation(transform, i, field, options->envelope);
 		else
 			columns[i] =
 				(Column){.name = NameStr(field->attname),
@@ -236,7 +238,7 @@ transform_fill_argument(const Transform *transform, Change *change, int place, C
 	{
 		if (i == transform->operation_field)
 		{
-			cells.values[i] = transform->operation_names[change->operation];
+			cells.values[i] = transform->operation_names[change->event.kind];
 			cells.nulls[i] = false;
 		}
 		else if (!cells.given[i] && mapping_converter(transform->mapping, i) != NULL)
@@ -318,7 +320,7 @@ transform_fill_row(const Transform *transform, const Product *product, Cells cel
 		const Output *output = &transform->outputs[i];
 		NullableDatum datum = {values[i + 1], nulls[i + 1]};
 
-		if (datum.isnull && target->mode == WRITE_MERGE && output->field >= 0 &&
+		if (datum.isnull && target_merges(target, product->argument) && output->field >= 0 &&
 			!product->argument->given[output->field])
 			continue;
 

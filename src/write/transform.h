@@ -20,7 +20,7 @@ typedef struct Transform
 	Mapping *mapping;
 	bool wants_headers;
 	int operation_field; /* kafka_operation, or -1 */
-	Datum operation_names[OPERATION_DELETE + 1];
+	Datum operation_names[EVENT_NONE];
 
 	struct Output *outputs; /* one for each column that the statement returns after the place */
 	int noutputs;

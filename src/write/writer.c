@@ -97,13 +97,19 @@ write_alone(Writer *writer, TableRow **rows, int count)
 	}
 }
 
-static void
-write_target(Writer *writer, TableRow **rows, int count)
+/* Whether a row has no key to go by, and so must be written in its place among the others. */
+static inline bool
+stands_apart(const Target *target, const TableRow *row)
 {
-	bool direct = writer_is_direct(writer) && writer->alone == NULL;
+	return row->operation == OPERATION_TRUNCATE ||
+		   (row->operation == OPERATION_DELETE && target->key == NULL);
+}
 
-	if (count == 0)
-		return;
+static void
+write_together(Writer *writer, TableRow **rows, int count, bool apart)
+{
+	bool direct = writer_is_direct(writer) && writer->alone == NULL && !apart;
+
 	writer->stage = STAGE_WRITE;
 	if (direct && !direct_write(writer->direct, rows, count))
 	{
@@ -113,9 +119,26 @@ write_target(Writer *writer, TableRow **rows, int count)
 	if (writer->alone != NULL)
 		write_alone(writer, rows, count);
 	else if (!direct)
-		statements_write(writer->statements, rows, count, false);
+		statements_write(writer->statements, rows, count, apart);
 	writer->shaper->target->row_in_hand = NULL;
 	writer->observer(writer->observer_arg, rows, count, direct);
+}
+
+static void
+write_target(Writer *writer, TableRow **rows, int count)
+{
+	const Target *target = writer->shaper->target;
+	bool has_events = writer->shaper->options->envelope == ENVELOPE_DEBEZIUM;
+
+	for (int first = 0, end = 0; first < count; first = end)
+	{
+		bool apart = has_events && stands_apart(target, rows[first]);
+
+		end = has_events ? first + 1 : count;
+		while (end < count && stands_apart(target, rows[end]) == apart)
+			end++;
+		write_together(writer, rows + first, end - first, apart);
+	}
 }
 
 /* Deletes that go past the function keep their places among its rows. */

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+from events import decimal, event, wrapped
 from formats import record
 
 from harness import Kafka, Message
@@ -30,10 +31,15 @@ PAGE_RESULTS = {
         "(SELECT count(*) FROM dead_letters) FROM events",
         "7|7|0",
     ),
+    "debezium.md": (
+        "SELECT name, (SELECT count(lsn) FROM customer_history) FROM mirror.customers",
+        "Bea|2",
+    ),
+    "from-kafka-connect.md": ("TABLE prices", "a|12.34"),
     "loading.md": (
-        "SELECT buyer, first_item, name, city, (SELECT sum(qty) FROM order_lines)"
-        " FROM sales, accounts WHERE kafka_offset = 1",
-        "2|sku-1|Ada|Rome|3",
+        "SELECT buyer, first_item, name, city, (SELECT sum(qty) FROM order_lines),"
+        " (SELECT sum(user_id) FROM visits) FROM sales, accounts WHERE kafka_offset = 1",
+        "2|sku-1|Ada|Rome|3|3",
     ),
     "formats.md": ("SELECT id, amount, paid_at = 'epoch' FROM payments", "1|12.50|t"),
     "looking.md": ("SELECT sum(amount), max(first_item) FROM orders", "100|sku-3"),
@@ -123,6 +129,10 @@ def shop_kafka(registry):
         payment = record("Payment", id="long", amount=amount, paidAt=paid_at)
         paid = {"id": 1, "amount": Decimal("12.50"), "paidAt": 0}
         kafka.produce("payments", registry.avro(payment, paid))
+        names = [event("c", {"id": 1, "name": "Ann"}), event("u", {"id": 1, "name": "Bea"})]
+        kafka.produce(kafka.create_topic(name="erp.public.customers"), names)
+        price = wrapped({"sku": "string", "price": decimal(10, 2)}, {"sku": "a", "price": "BNI="})
+        kafka.produce(kafka.create_topic(name="prices"), [price])
         kafka.commit_offsets("billing", "orders", {0: 3})
         yield kafka
 
@@ -143,6 +153,8 @@ def test_the_sql_of_a_page_does_what_it_says(page, new_postgres, shop_kafka, reg
         server.psql("CREATE EXTENSION pg_cron")
     if page == "README.md":
         server.psql("CREATE DATABASE manual")
+    elif page == "debezium.md":
+        server.create_database("manual").close()
     else:
         with server.create_database("manual") as db:
             db.create_server("kafka", shop_kafka.bootstrap_servers)

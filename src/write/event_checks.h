@@ -1,0 +1,15 @@
+/*
+ * event_checks.h
+ *	  Says why a change event cannot be applied to a table.
+ */
+#ifndef KS_WRITE_EVENT_CHECKS_H
+#define KS_WRITE_EVENT_CHECKS_H
+
+#include "write/feeders.h"
+#include "write/target.h"
+
+extern void event_check_truncate(const char *table, const Change *change, Feeders *feeders);
+extern void event_check_keyless(const Target *target, const Change *change, Feeders *feeders);
+extern ErrorData *event_orphan_error(void);
+
+#endif

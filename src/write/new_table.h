@@ -1,0 +1,17 @@
+/*
+ * new_table.h
+ *	  The table that the option "evolve" makes for a message.
+ */
+#ifndef KS_WRITE_NEW_TABLE_H
+#define KS_WRITE_NEW_TABLE_H
+
+#include "write/feeders.h"
+#include "write/infer.h"
+#include "write/target.h"
+
+extern bool new_table_wants_field(const Options *options, const InferredColumn *column);
+extern char *new_table_sql(const char *table, const Options *options, Change *change,
+						   Feeders *feeders);
+extern void new_table_check_topic(const Target *target, const char *topic);
+
+#endif
