@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "api/foreign_conditions.h"
+#include "api/foreign_import.h"
 #include "api/foreign_plan.h"
 #include "kafka/offsets.h"
 #include "read/topic.h"
@@ -232,5 +233,6 @@ ks_wrapper_handler(PG_FUNCTION_ARGS)
 	routine->ReScanForeignScan = end_read;
 	routine->EndForeignScan = end_scan;
 	routine->ExplainForeignScan = explain_scan;
+	routine->ImportForeignSchema = foreign_import;
 	PG_RETURN_POINTER(routine);
 }

@@ -148,6 +148,8 @@ convert_messages(void *arg)
 {
 	TopicRows *rows = arg;
 	Mapping *mapping = rows->table->mapping;
+	bool shows_tombstones =
+		mapping_keeps_value(mapping) && rows->change->envelope != ENVELOPE_DEBEZIUM;
 
 	for (; rows->converted < rows->nmessages; rows->converted++)
 	{
@@ -161,13 +163,15 @@ convert_messages(void *arg)
 		{
 			Cells *cells;
 
-			if (rows->change->operation != OPERATION_ROW && !mapping_keeps_value(mapping))
+			if (rows->change->value.bytes == NULL && !shows_tombstones)
 				continue;
 			cells = new_cells(rows->table->desc->natts);
 			mapping_fill(mapping, rows->change, *cells);
 			check_nulls(rows, *cells);
 			rows->cells = lappend(rows->cells, cells);
 		}
+		if (list_length(rows->cells) == rows->good_rows && rows->change->operation == OPERATION_ROW)
+			mapping_check_rowless(mapping, rows->change);
 		rows->good_rows = list_length(rows->cells);
 	}
 }

@@ -18,7 +18,7 @@
 static const char *const option_names[] = {
 	"topic",	  "on_bad_message", "columns", "rows",		 "epoch_unit",
 	"time_zone",  "empty_is_null",	"format",  "key_format", "schema",
-	"key_schema", "message_type",	"csv",
+	"key_schema", "message_type",	"csv",	   "envelope",
 };
 
 static void
@@ -97,5 +97,6 @@ table_options_read(List *definitions)
 			members = add_member(members, name, option_value(option_find(name), text));
 	}
 	(void) options_check(members, true, &options.decoding);
+	options.decoding.write_mode = WRITE_APPEND;
 	return options;
 }

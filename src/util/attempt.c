@@ -111,6 +111,18 @@ error_text(const ErrorData *error)
 	return psprintf("%s: %s", abridged(error->message), abridged(error->detail));
 }
 
+/* The same with its hint, for a reader who has to mend it. */
+char *
+error_advice(const ErrorData *error)
+{
+	char *text = error_text(error);
+
+	if (error->hint == NULL)
+		return text;
+	return psprintf("%s%s %s", text, *text != '\0' && text[strlen(text) - 1] == '.' ? "" : ".",
+					abridged(error->hint));
+}
+
 /* An error to raise later, with ThrowErrorData.  The texts are abridged; only the first is needed.
  */
 ErrorData *
