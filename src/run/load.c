@@ -198,7 +198,7 @@ open_topics(Load *load, const LoadTerms *terms)
 										.warnings = terms->warnings,
 										.feeders = feeders,
 										.strain = load->strain,
-										.may_wait = postpone_is_allowed(&terms->patience, topic)});
+										.may_wait = postpone_spares(&terms->patience, topic)});
 		with_headers |=
 			load->topics[i]->shaper->wants_headers || letters_are_possible(load->topics[i]);
 		load->outcomes[i]->amounts.messages = load->outcomes[i]->amounts.bytes = 0;

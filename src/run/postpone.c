@@ -6,7 +6,8 @@
  * partition then stops there, without an error.  When all else is loaded, the
  * run takes up those partitions again, and this time such a row is bad, except
  * in a topic whose parents are among those that waited.  So each round ends the
- * patience of at least one topic.
+ * patience of at least one topic.  If the topic of its parents is held, the row
+ * is not judged at all, and holds its own partition too.
  */
 #include "postgres.h"
 
@@ -22,6 +23,13 @@ bool
 postpone_is_allowed(const Patience *patience, const char *topic)
 {
 	return patience->all || words_contain(patience->topics, topic);
+}
+
+/* Whether a row of the topic that breaks a foreign key is not to be blamed for it yet. */
+bool
+postpone_spares(const Patience *patience, const char *topic)
+{
+	return postpone_is_allowed(patience, topic) || words_contain(patience->stranded, topic);
 }
 
 static int64
@@ -77,20 +85,29 @@ refers_to_another(Oid table, List *tables)
 	return refers;
 }
 
+/* Those of the topics whose tables refer to the table of one of the others. */
+List *
+postpone_children(const Job *job, List *topics, List *others)
+{
+	List *tables = NIL;
+	List *children = NIL;
+	ListCell *cell;
+
+	foreach(cell, others)
+		tables = lappend_oid(tables, table_of(job, lfirst(cell)));
+	foreach(cell, topics)
+	{
+		if (refers_to_another(table_of(job, lfirst(cell)), tables))
+			children = lappend(children, lfirst(cell));
+	}
+	return children;
+}
+
 /* Of the topics that have waited, those that may wait once more. */
 List *
 postpone_further(const Job *job, List *topics)
 {
-	List *tables = NIL;
-	List *patient = NIL;
-	ListCell *cell;
+	List *patient = postpone_children(job, topics, topics);
 
-	foreach(cell, topics)
-		tables = lappend_oid(tables, table_of(job, lfirst(cell)));
-	foreach(cell, topics)
-	{
-		if (refers_to_another(list_nth_oid(tables, foreach_current_index(cell)), tables))
-			patient = lappend(patient, lfirst(cell));
-	}
 	return list_length(patient) < list_length(topics) ? patient : NIL;
 }

@@ -14,10 +14,10 @@
 typedef struct Replay
 {
 	TopicLoad *load;
-	bool heeds_marks; /* a message of the topic could replace a later one */
 	int64 loaded;
 	int64 superseded;
 	int64 failed;
+	int64 ahead;
 } Replay;
 
 static const char *
@@ -41,7 +41,10 @@ load_letters(Replay *replay, List *letters, const Caution *caution)
 	retry_load(replay->load, messages, count, caution, verdicts);
 	for (int i = 0; i < count; i++)
 	{
-		if (verdicts[i].kind == VERDICT_LOADED)
+		if (verdicts[i].kind == VERDICT_LOADED && caution != NULL && caution->superseded &&
+			verdicts[i].written == 0)
+			replay->superseded++;
+		else if (verdicts[i].kind == VERDICT_LOADED)
 			replay->loaded++;
 		else
 		{
@@ -64,14 +67,14 @@ replay_page(Replay *replay, List *letters)
 	foreach(cell, letters)
 	{
 		DeadLetter *letter = lfirst(cell);
+		const Caution *caution = supersede_caution(replay->load->supersession, letter);
 
-		if (replay->heeds_marks && letter->superseded_by != NO_OFFSET)
+		if (caution != NULL && caution->superseded && !caution->is_of_one_row)
 			superseded = lappend(superseded, letter);
-		else if (replay->heeds_marks && (letter->doubtful || letter->newer_columns != NIL))
+		else if (caution != NULL)
 		{
 			load_letters(replay, unmarked, NULL);
-			load_letters(replay, list_make1(letter),
-						 &(Caution){letter->doubtful, letter->newer_columns});
+			load_letters(replay, list_make1(letter), caution);
 			unmarked = NIL;
 		}
 		else
@@ -94,11 +97,11 @@ replay_topic(Replay *replay, const RetrySpec *spec)
 	List *letters;
 
 	replay->load = load;
-	replay->heeds_marks = target != NULL && target_replaces_rows(target);
+	replay->ahead += dead_letters_count_ahead(spec->job->name, spec->topic);
 	dead_letters_drop_repeats(spec->job->name, spec->topic);
 	if (target != NULL)
 		relation_defer_constraints(target->table, false);
-	while ((letters = dead_letters_lock(spec->job->name, spec->topic, last_id)) != NIL)
+	while ((letters = dead_letters_lock_due(spec->job->name, spec->topic, last_id)) != NIL)
 	{
 		last_id = ((DeadLetter *) llast(letters))->id;
 		replay_page(replay, letters);
@@ -130,6 +133,12 @@ replay_dead_letters(const Job *job)
 		ereport(NOTICE, errmsg("dead letters dropped because a later message with their key was "
 							   "applied: " INT64_FORMAT,
 							   replay.superseded));
+	if (replay.ahead > 0)
+		ereport(
+			NOTICE,
+			errmsg(
+				"dead letters left because a seek has the job read their messages again: " INT64_FORMAT,
+				replay.ahead));
 	if (replay.failed > 0)
 		ereport(WARNING,
 				errmsg("dead letters of job \"%s\" that still cannot be loaded: " INT64_FORMAT,

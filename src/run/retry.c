@@ -63,6 +63,7 @@ observe_rows(void *arg, TableRow **rows, int count, bool direct)
 	{
 		Verdict *verdict = &load->batch->verdicts[rows[i]->message];
 
+		verdict->written += rows[i]->effect == EFFECT_WRITTEN;
 		verdict->passed_over += rows[i]->effect == EFFECT_PASSED_OVER;
 
 		/* Debezium's tombstone comes after the delete of its row. */
@@ -100,7 +101,7 @@ retry_open(const RetrySpec *spec)
 							  changes_open(spec->job, &load->options), spec->warnings);
 	load->shaper->feeders = spec->feeders != NULL ? spec->feeders : feeders_create(spec->job);
 	load->writer = writer_open(load->shaper, observe_rows, load);
-	load->supersession = supersede_open(spec->job, spec->topic, load->shaper, spec->warnings);
+	load->supersession = supersede_open(spec->job, spec->topic, load->shaper);
 	MemoryContextSwitchTo(caller);
 	return load;
 }
@@ -224,7 +225,7 @@ try_messages(Batch *batch, int first, int end)
 	batch->ntried = 0;
 	for (int i = first; i < end; i++)
 	{
-		batch->verdicts[i].passed_over = batch->verdicts[i].missed = 0;
+		batch->verdicts[i].written = batch->verdicts[i].passed_over = batch->verdicts[i].missed = 0;
 		batch->verdicts[i].is_orphan = false;
 		for (int row = batch->first_row[i];
 			 batch->verdicts[i].kind == VERDICT_LOADED && row < batch->first_row[i + 1]; row++)

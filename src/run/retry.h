@@ -23,9 +23,10 @@ typedef struct Verdict
 {
 	VerdictKind kind;
 	Operation operation;
-	int passed_over; /* of its rows */
-	int missed;		 /* its delete found no row */
-	bool is_orphan;	 /* its placeholder found no row, so it is set aside under any policy */
+	int written; /* of its rows, where they have a key */
+	int passed_over;
+	int missed;		/* its delete found no row */
+	bool is_orphan; /* its placeholder found no row, so it is set aside under any policy */
 	ErrorData *error;
 	Alteration *alteration; /* what evolve must do for a message that is held, or NULL */
 	const char *column;		/* the one at fault, if one is */

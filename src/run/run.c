@@ -175,7 +175,7 @@ plan_step(void *arg)
 	run->replan = survey->partial && !run->queue_empty;
 	run->last_group = last_group;
 	if (run->plans == 0)
-		run->terms.patience.all = list_length(survey->topics) > 1;
+		run->terms.patience.all = survey->count > 1;
 	run->plans++;
 }
 
@@ -186,6 +186,7 @@ resume_step(void *arg)
 	Run *run = arg;
 	Job *job = job_open(run->job, JOB_LOCK_WORK);
 	List *topics = NIL;
+	List *held = NIL;
 	HASH_SEQ_STATUS scan;
 	PartitionState *state;
 	ListCell *cell;
@@ -199,11 +200,16 @@ resume_step(void *arg)
 	{
 		if (state->postponed && !words_contain(topics, state->key.topic))
 			topics = lappend(topics, state->key.topic);
+		if (state->failed && !words_contain(held, state->key.topic))
+			held = lappend(held, state->key.topic);
 		state->postponed = false;
 	}
 	run->terms.patience = (Patience){0};
 	foreach(cell, postpone_further(job, topics))
 		run->terms.patience.topics = remember_topic(run, run->terms.patience.topics, lfirst(cell));
+	foreach(cell, postpone_children(job, topics, held))
+		run->terms.patience.stranded =
+			remember_topic(run, run->terms.patience.stranded, lfirst(cell));
 	run->has_postponed = false;
 	run->replan = true;
 }
@@ -385,6 +391,7 @@ run_restart(Run *run)
 	while ((state = hash_seq_search(&scan)) != NULL)
 		state->postponed = false;
 	list_free_deep(run->terms.patience.topics);
+	list_free_deep(run->terms.patience.stranded);
 	run->terms.patience = (Patience){0};
 	run->plans = 0;
 	run->queue_empty = true;

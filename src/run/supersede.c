@@ -9,10 +9,12 @@
  *	newer_columns	a merge has written these, so a replay leaves them alone
  *	doubtful		the row may have been written, so a replay must not replace it
  *
- * A letter whose row cannot be told, being unreadable or meant for "rows" or a
- * transform, carries a digest of its Kafka key instead.  A later message with
- * that key speaks of the same row only if the topic is keyed by its rows' key:
- * orders are often keyed by their customer.  Otherwise it only casts doubt.
+ * A letter whose rows cannot be told, being unreadable, of several lines, or
+ * meant for "rows" or a transform, carries a digest of its Kafka key instead.
+ * What a later message then says of it depends on how the topic is keyed
+ * (key_fit.c).  It marks the row of that key, or casts doubt on the letters with
+ * that key, or casts doubt on all such letters of the topic.  To be found
+ * together, their digests start alike.
  *
  * Digests depend on the table and the options, so a letter also carries a hash
  * of those, its basis, and is identified anew when they change.
@@ -21,6 +23,7 @@
 
 #include "utils/memutils.h"
 
+#include "run/key_fit.h"
 #include "run/supersede.h"
 #include "util/attempt.h"
 #include "util/words.h"
@@ -49,11 +52,10 @@ struct Supersession
 	const char *topic;
 	Shaper *shaper;
 	Target *target; /* NULL if no letter can be superseded */
-	Warnings *warnings;
 	int64 basis;
-	Digest kafka_seed;
+	Digest untold;	  /* of the topic; the digests of its Kafka keys have the same first half */
 	bool has_letters; /* in any topic of the job, since several may share the table */
-	bool keys_agree;  /* so far, each message's tombstone would have deleted its rows */
+	KeyFit fit;
 
 	MemoryContext context; /* of the batch */
 	List *notes;
@@ -63,9 +65,7 @@ struct Supersession
 typedef struct KeyQuestion
 {
 	Supersession *supersession;
-	const Message *messages;
-	TableRow **rows;
-	int count;
+	const Message *message;
 	bool answer;
 	Digest digest;
 	List *columns;
@@ -74,8 +74,18 @@ typedef struct KeyQuestion
 static Digest
 kafka_key_digest(const Supersession *supersession, const Message *message)
 {
-	return digest_add(supersession->kafka_seed, message->key != NULL ? VARDATA(message->key) : "",
-					  part_length(message->key));
+	Digest digest = supersession->untold;
+
+	if (message->key != NULL)
+		digest.halves[1] =
+			digest_add(digest, VARDATA(message->key), part_length(message->key)).halves[1];
+	return digest;
+}
+
+static bool
+is_untold(const Supersession *supersession, const DeadLetter *letter)
+{
+	return letter->has_digest && letter->digest.halves[0] == supersession->untold.halves[0];
 }
 
 static void
@@ -85,41 +95,33 @@ find_row_key(void *arg)
 	Shaper *shaper = question->supersession->shaper;
 	Datum key[INDEX_MAX_KEYS];
 
-	if (!shape_key(shaper, question->messages, key))
+	if (!shape_key(shaper, question->message, key))
 		return;
 	question->digest = key_digest(shaper->target->key, key);
 	if (shaper->target->mode == WRITE_MERGE)
-		question->columns = shape_given_columns(shaper, question->messages);
+		question->columns = shape_given_columns(shaper, question->message);
 	question->answer = true;
 }
 
-/* Returns whether the question could be put.  A message that is too bad for it is no error here. */
-static bool
-ask(void (*body)(void *arg), KeyQuestion *question)
-{
-	ErrorData *error = attempt(body, question);
-
-	if (error != NULL && blame_is_environment(error))
-		ReThrowError(error);
-	return error == NULL;
-}
-
+/* A message that is too bad to tell is no error here. */
 static KeyQuestion
 row_key_of(Supersession *supersession, const Message *message)
 {
 	KeyQuestion question = {supersession, message};
+	ErrorData *error = attempt(find_row_key, &question);
 
-	ask(find_row_key, &question);
+	if (error != NULL && blame_is_environment(error))
+		ReThrowError(error);
 	return question;
 }
 
-static Message
-tombstone_of(const Message *message)
+/* The row that a tombstone with the letter's Kafka key would delete. */
+static KeyQuestion
+row_of_kafka_key(Supersession *supersession, const DeadLetter *letter)
 {
-	Message tombstone = *message;
+	Message tombstone = tombstone_of(&letter->message);
 
-	tombstone.value = NULL;
-	return tombstone;
+	return row_key_of(supersession, &tombstone);
 }
 
 /* Sets a letter's digest and basis. */
@@ -135,8 +137,7 @@ supersede_identify(Supersession *supersession, DeadLetter *letter)
 	/* Version 0.1.0 superseded by the Kafka key alone, and stored no basis. */
 	if (letter->basis == 0 && letter->superseded_by != NO_OFFSET)
 	{
-		Message tombstone = tombstone_of(&letter->message);
-		KeyQuestion deleted = row_key_of(supersession, &tombstone);
+		KeyQuestion deleted = row_of_kafka_key(supersession, letter);
 
 		letter->doubtful =
 			!row.answer || !deleted.answer || digest_compare(&row.digest, &deleted.digest) != 0;
@@ -144,7 +145,7 @@ supersede_identify(Supersession *supersession, DeadLetter *letter)
 			letter->superseded_by = NO_OFFSET;
 	}
 	letter->basis = supersession->basis;
-	letter->has_digest = true;
+	letter->has_digest |= letter->superseded_by == NO_OFFSET;
 	letter->digest = row.answer ? row.digest : kafka_key_digest(supersession, &letter->message);
 }
 
@@ -186,8 +187,11 @@ review_letters(Supersession *supersession, const Message *truncate)
 
 			if (truncate == NULL)
 				supersede_identify(supersession, letter);
-			else if (letter->superseded_by == NO_OFFSET && comes_after(truncate, letter, false))
+			else if (comes_after(truncate, letter, false))
+			{
 				letter->superseded_by = truncate->offset;
+				letter->has_digest = false;
+			}
 		}
 		dead_letters_mark(supersession->job, letters);
 		MemoryContextReset(page);
@@ -198,13 +202,13 @@ review_letters(Supersession *supersession, const Message *truncate)
 
 /* Before any message is applied, the topic's letters get the digests that it will look for. */
 Supersession *
-supersede_open(const Job *job, const char *topic, Shaper *shaper, Warnings *warnings)
+supersede_open(const Job *job, const char *topic, Shaper *shaper)
 {
 	Supersession *supersession = palloc(sizeof(Supersession));
 	Target *target = shaper->target;
 	Digest basis;
 
-	*supersession = (Supersession){job->name, topic, shaper, NULL, warnings, .keys_agree = true};
+	*supersession = (Supersession){job->name, topic, shaper};
 	if (target == NULL || !target_replaces_rows(target))
 		return supersession;
 
@@ -212,7 +216,7 @@ supersede_open(const Job *job, const char *topic, Shaper *shaper, Warnings *warn
 	basis = digest_add(basis, job->topic_options, VARSIZE(job->topic_options));
 	supersession->target = target;
 	supersession->basis = (int64) (basis.halves[0] >> 1 | 1);
-	supersession->kafka_seed = digest_add_text(digest_add_text(target->key->seed, "topic"), topic);
+	supersession->untold = digest_add_text(digest_add_text(target->key->seed, "topic"), topic);
 	supersession->has_letters = dead_letters_exist(job->name);
 	if (supersession->has_letters &&
 		dead_letters_have_other_basis(job->name, topic, supersession->basis))
@@ -233,65 +237,6 @@ void
 supersede_expect_letter(Supersession *supersession)
 {
 	supersession->has_letters = true;
-}
-
-/* Sets "answer" if some row has another key than its message's tombstone would look for. */
-static void
-compare_keys(void *arg)
-{
-	KeyQuestion *question = arg;
-	Supersession *supersession = question->supersession;
-	const Target *target = supersession->target;
-
-	MemoryContextSwitchTo(supersession->shaper->scratch);
-	for (; question->count > 0 && supersession->keys_agree; question->rows++, question->count--)
-	{
-		const TableRow *row = question->rows[0];
-		Message tombstone = tombstone_of(&question->messages[row->message]);
-		Datum written[INDEX_MAX_KEYS];
-		Datum deleted[INDEX_MAX_KEYS];
-
-		if (tombstone.key == NULL || row->operation == OPERATION_DELETE)
-			continue;
-		MemoryContextReset(supersession->shaper->scratch);
-		key_of_tuple(target->key, row->tuple, target->desc, written);
-		supersession->keys_agree = shape_key(supersession->shaper, &tombstone, deleted);
-		question->answer =
-			supersession->keys_agree && key_compare(target->key, written, deleted) != 0;
-		if (question->answer)
-			return;
-	}
-}
-
-/* A tombstone that gives no key at all is an error when it comes, and needs no warning. */
-static void
-check_agreement(Supersession *supersession, const Message *messages, TableRow **rows, int count)
-{
-	KeyQuestion question = {supersession, messages, rows, count};
-	ErrorData *error = attempt(compare_keys, &question);
-	const Message *message;
-
-	if (error == NULL && !question.answer)
-		return;
-	supersession->keys_agree = false;
-
-	/* No row needed the key, so a schema or a key_format that it lacks must not hold the load. */
-	if (error != NULL && (error->sqlerrcode == ERRCODE_CONNECTION_FAILURE ||
-						  error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE))
-		return;
-	if (error != NULL && blame_is_environment(error))
-		ReThrowError(error);
-	message = &messages[question.rows[0]->message];
-	if (warnings_first(supersession->warnings, psprintf("keys of %s", supersession->topic)))
-		ereport(
-			WARNING,
-			errmsg("the key of topic \"%s\" partition %d offset " INT64_FORMAT
-				   " is not the key of its row in %s",
-				   message->topic, message->partition, message->offset, supersession->target->name),
-			errdetail("The message's key is \"%s\". A tombstone with it would miss the row.",
-					  printable(pnstrdup(VARDATA(message->key), NAMEDATALEN))),
-			errhint("If the topic has tombstones, fill the key columns from the key, with a path "
-					"such as \"key\" in the option \"columns\"."));
 }
 
 static void
@@ -317,17 +262,18 @@ note_row(Supersession *supersession, const Message *message, const TableRow *row
 	}
 	if (!is_delete && target->mode == WRITE_MERGE)
 		note.given = memcpy(palloc(target->ncolumns), row->given, target->ncolumns);
-	note.mark = is_delete														  ? MARK_SUPERSEDED
-				: target->version >= 0 || (row->is_partial && note.given == NULL) ? MARK_DOUBTFUL
-				: note.given != NULL											  ? MARK_MERGED
-																				  : MARK_SUPERSEDED;
+	if (!is_delete && (target->version >= 0 || (row->is_partial && note.given == NULL)))
+		note.mark = MARK_DOUBTFUL;
+	else
+		note.mark = note.given != NULL ? MARK_MERGED : MARK_SUPERSEDED;
 	key_of_tuple(target->key, row->tuple, target->desc, key);
 	note.digest = key_digest(target->key, key);
 	add_note(supersession, note);
 
 	note.by_kafka_key = true;
-	note.digest = kafka_key_digest(supersession, message);
-	if (message->key == NULL || !supersession->keys_agree)
+	note.digest = supersession->fit == KEY_UNRELATED ? supersession->untold
+													 : kafka_key_digest(supersession, message);
+	if (message->key == NULL || supersession->fit != KEY_IS_ROWS)
 	{
 		note.mark = MARK_DOUBTFUL;
 		note.given = NULL;
@@ -345,8 +291,9 @@ supersede_note_rows(Supersession *supersession, const Message *messages, TableRo
 		return;
 
 	/* Debezium takes the key from the row. */
-	if (supersession->keys_agree && supersession->shaper->options->envelope != ENVELOPE_DEBEZIUM)
-		check_agreement(supersession, messages, rows, count);
+	if (supersession->shaper->options->envelope != ENVELOPE_DEBEZIUM)
+		supersession->fit = key_fit_check(supersession->fit, supersession->shaper, messages, rows,
+										  count, supersession->has_letters);
 
 	caller = MemoryContextSwitchTo(supersession->context);
 	for (int i = 0; supersession->has_letters && i < count; i++)
@@ -393,7 +340,8 @@ apply_note(Supersession *supersession, DeadLetter *letter, const Note *note, con
 	letter->doubtful |= note->mark == MARK_DOUBTFUL;
 
 	/* Such a key may be that of all messages, and the next has nothing to add. */
-	if (note->mark == MARK_DOUBTFUL && note->by_kafka_key && note->given == NULL)
+	if (note->mark == MARK_DOUBTFUL && note->by_kafka_key && note->given == NULL &&
+		letter->superseded_by == NO_OFFSET)
 		letter->has_digest = false;
 
 	for (int i = 0; note->given != NULL && i < target->ncolumns; i++)
@@ -404,28 +352,53 @@ apply_note(Supersession *supersession, DeadLetter *letter, const Note *note, con
 	}
 }
 
-/* Applies the notes with the letter's digest, of some sorted ones.  Returns whether it changed. */
+/* The first of some sorted notes whose digest is not lower. */
+static const Note *
+first_note(const Note *notes, int count, const Digest *digest)
+{
+	while (count > 0)
+	{
+		int half = count / 2;
+		bool is_lower = digest_compare(&notes[half], digest) < 0;
+
+		notes += is_lower ? half + 1 : 0;
+		count = is_lower ? count - half - 1 : half;
+	}
+	return notes;
+}
+
+/* Applies those of some sorted notes that have the digest, until no other could add anything. */
+static void
+apply_notes(Supersession *supersession, DeadLetter *letter, Digest digest, const Note *notes,
+			int count, bool is_replay)
+{
+	KeyQuestion row = {0};
+
+	for (const Note *note = first_note(notes, count, &digest);
+		 note < notes + count && digest_compare(note, &digest) == 0 && letter->has_digest &&
+		 letter->superseded_by == NO_OFFSET;
+		 note++)
+	{
+		if (!comes_after(note->message, letter, is_replay))
+			continue;
+		if (note->mark == MARK_MERGED && row.message == NULL &&
+			strcmp(letter->message.topic, supersession->topic) == 0)
+			row = row_key_of(supersession, &letter->message);
+		apply_note(supersession, letter, note, &row);
+	}
+}
+
+/* Returns whether the letter has changed. */
 static bool
 mark_letter(Supersession *supersession, DeadLetter *letter, const Note *notes, int count,
 			bool is_replay)
 {
-	const Note *note = bsearch(&letter->digest, notes, count, sizeof(Note), digest_compare);
 	int columns = list_length(letter->newer_columns);
 	bool doubtful = letter->doubtful;
-	KeyQuestion row = {0};
 
-	if (note->mark != MARK_DOUBTFUL && supersession->target->mode == WRITE_MERGE &&
-		strcmp(letter->message.topic, supersession->topic) == 0)
-		row = row_key_of(supersession, &letter->message);
-	while (note > notes && digest_compare(note - 1, note) == 0)
-		note--;
-	for (; note < notes + count && digest_compare(note, &letter->digest) == 0 &&
-		   letter->superseded_by == NO_OFFSET;
-		 note++)
-	{
-		if (comes_after(note->message, letter, is_replay))
-			apply_note(supersession, letter, note, &row);
-	}
+	apply_notes(supersession, letter, letter->digest, notes, count, is_replay);
+	if (is_untold(supersession, letter))
+		apply_notes(supersession, letter, supersession->untold, notes, count, is_replay);
 	return letter->superseded_by != NO_OFFSET || letter->doubtful != doubtful ||
 		   !letter->has_digest || list_length(letter->newer_columns) != columns;
 }
@@ -463,7 +436,9 @@ supersede_letters(Supersession *supersession, bool is_replay)
 	for (int i = 0; i < count; i++)
 		digests[i] = notes[i].digest;
 
-	found = dead_letters_lock_digests(digests, count);
+	found = dead_letters_lock_digests(
+		digests, count,
+		bsearch(&supersession->untold, digests, count, sizeof(Digest), digest_compare));
 	page = AllocSetContextCreate(supersession->context, "kafka_source letters",
 								 ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(page);
@@ -482,4 +457,44 @@ supersede_letters(Supersession *supersession, bool is_replay)
 	}
 	MemoryContextSwitchTo(supersession->context);
 	MemoryContextDelete(page);
+}
+
+static bool
+lacks_any_column(const Target *target, List *names)
+{
+	int found = 0;
+
+	for (int i = 0; i < target->ncolumns; i++)
+		found += target->columns[i].name != NULL && words_contain(names, target->columns[i].name);
+	return found < list_length(names);
+}
+
+/*
+ * How a letter must be replayed, or NULL if nothing has come after it.  What a
+ * message with its Kafka key has done holds for the one row of that key, so any
+ * others are doubtful.  So is a row whose newer columns have been renamed.
+ */
+Caution *
+supersede_caution(Supersession *supersession, const DeadLetter *letter)
+{
+	const Shaper *shaper = supersession->shaper;
+	bool superseded = letter->superseded_by != NO_OFFSET;
+	Caution *caution;
+
+	if (supersession->target == NULL ||
+		(!superseded && !letter->doubtful && letter->newer_columns == NIL))
+		return NULL;
+	caution = palloc(sizeof(Caution));
+	*caution = (Caution){.superseded = superseded,
+						 .doubtful = letter->doubtful ||
+									 lacks_any_column(supersession->target, letter->newer_columns),
+						 .newer_columns = letter->newer_columns};
+	if (is_untold(supersession, letter) && letter->message.value != NULL &&
+		(shaper->change->has_lines || shaper->options->rows != NULL ||
+		 (shaper->transform != NULL && shaper->transform->returns_set)))
+	{
+		caution->is_of_one_row = true;
+		caution->row = row_of_kafka_key(supersession, letter).digest;
+	}
+	return caution;
 }

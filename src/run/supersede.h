@@ -7,14 +7,14 @@
 
 #include "store/dead_letters.h"
 #include "store/jobs.h"
-#include "write/shape.h"
+#include "write/writer.h"
 
 /* One for each topic that is loaded.  It does nothing where rows have no key. */
 typedef struct Supersession Supersession;
 
-extern Supersession *supersede_open(const Job *job, const char *topic, Shaper *shaper,
-									Warnings *warnings);
+extern Supersession *supersede_open(const Job *job, const char *topic, Shaper *shaper);
 extern void supersede_identify(Supersession *supersession, DeadLetter *letter);
+extern Caution *supersede_caution(Supersession *supersession, const DeadLetter *letter);
 
 /* For each batch, in this order. */
 extern void supersede_begin_batch(Supersession *supersession);

@@ -24,7 +24,16 @@
 #define SELECT_LETTERS                                                                             \
 	"SELECT id, topic, partition, kafka_offset, kafka_timestamp, key, value, headers,"             \
 	" failed_at < now(), key_basis, key_digest, superseded_by, newer_columns, doubtful"            \
-	" FROM kafka_source.dead_letters"
+	" FROM kafka_source.dead_letters d"
+
+/* A seek has opened the letter's offset again, in the log that it came from. */
+#define IS_AHEAD                                                                                   \
+	"EXISTS (SELECT FROM kafka_source.watermarks w"                                                \
+	" WHERE w.job = $1 AND w.topic = $2 AND w.partition = d.partition"                             \
+	" AND w.next_offset <= d.kafka_offset AND (d.kafka_offset <@ w.done_ahead) IS NOT TRUE"        \
+	" AND EXISTS (SELECT FROM kafka_source.ledger l WHERE l.job = $1"                              \
+	"  AND l.recorded_at >= d.failed_at AND l.reason <> 'replaced'"                                \
+	"  AND (l.topic, l.partition, l.kind) = ($2, d.partition, 'rewound')))"
 
 /* Large values are still in the TOAST table, and only a pointer is here. */
 struct LetterCursor
@@ -185,6 +194,31 @@ dead_letters_lock(const char *job, const char *topic, int64 after_id)
 	return dead_letters_next(open_cursor(&query, &params));
 }
 
+/* The same, less those whose messages the job will read again, and would so load twice. */
+List *
+dead_letters_lock_due(const char *job, const char *topic, int64 after_id)
+{
+	static CatalogQuery query = {SELECT_LETTERS " WHERE job = $1 AND topic = $2 AND id > $3"
+												" AND NOT " IS_AHEAD
+												" ORDER BY id LIMIT 500 FOR UPDATE"};
+	Row params = topic_params(job, topic);
+
+	row_add_int8(&params, after_id);
+	return dead_letters_next(open_cursor(&query, &params));
+}
+
+/* How many those are. */
+int64
+dead_letters_count_ahead(const char *job, const char *topic)
+{
+	static CatalogQuery query = {"SELECT count(*) FROM kafka_source.dead_letters d"
+								 " WHERE job = $1 AND topic = $2 AND " IS_AHEAD};
+	Row params = topic_params(job, topic);
+	QueryResult result = catalog_query(&query, &params);
+
+	return DatumGetInt64(result_row(&result, 0).values[0]);
+}
+
 /* By offset. */
 LetterCursor *
 dead_letters_lock_range(const char *job, const char *topic, int32 partition, OffsetRange offsets)
@@ -200,12 +234,18 @@ dead_letters_lock_range(const char *job, const char *topic, int32 partition, Off
 	return open_cursor(&query, &params);
 }
 
-/* Those that are not superseded.  The job's name is part of every digest. */
+/*
+ * Those that are not superseded and have one of the digests, or the first half of
+ * "family" unless that is NULL.  The job's name is part of every digest.
+ */
 LetterCursor *
-dead_letters_lock_digests(const Digest *digests, int count)
+dead_letters_lock_digests(const Digest *digests, int count, const Digest *family)
 {
-	static CatalogQuery query = {
-		SELECT_LETTERS " WHERE key_digest = ANY ($1) AND superseded_by IS NULL FOR UPDATE"};
+	static CatalogQuery query = {SELECT_LETTERS
+								 " WHERE (key_digest = ANY ($1) OR key_digest BETWEEN $2 AND $3)"
+								 " AND superseded_by IS NULL FOR UPDATE"};
+	Digest first = family != NULL ? (Digest){{family->halves[0], 0}} : digests[0];
+	Digest last = family != NULL ? (Digest){{family->halves[0], PG_UINT64_MAX}} : digests[0];
 	Datum *elements = palloc(count * sizeof(Datum));
 	Row params = {0};
 
@@ -214,6 +254,8 @@ dead_letters_lock_digests(const Digest *digests, int count)
 	row_add_pointer(
 		&params, UUIDARRAYOID,
 		construct_array(elements, count, UUIDOID, sizeof(Digest), false, TYPALIGN_CHAR));
+	row_add_pointer(&params, UUIDOID, &first);
+	row_add_pointer(&params, UUIDOID, &last);
 	return open_cursor(&query, &params);
 }
 

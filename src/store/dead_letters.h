@@ -37,9 +37,12 @@ extern List *dead_letters_topics(const char *job);
 extern bool dead_letters_exist(const char *job);
 extern bool dead_letters_have_other_basis(const char *job, const char *topic, int64 basis);
 extern List *dead_letters_lock(const char *job, const char *topic, int64 after_id);
+extern List *dead_letters_lock_due(const char *job, const char *topic, int64 after_id);
+extern int64 dead_letters_count_ahead(const char *job, const char *topic);
 extern LetterCursor *dead_letters_lock_range(const char *job, const char *topic, int32 partition,
 											 OffsetRange offsets);
-extern LetterCursor *dead_letters_lock_digests(const Digest *digests, int count);
+extern LetterCursor *dead_letters_lock_digests(const Digest *digests, int count,
+											   const Digest *family);
 extern List *dead_letters_next(LetterCursor *cursor);
 extern void dead_letters_mark(const char *job, List *letters);
 extern void dead_letters_resolve(const char *job, const char *topic, List *letters);

@@ -427,7 +427,13 @@ shape_product(Shaper *shaper, const Product *product)
 	MemoryContextSwitchTo(shaper->scratch);
 	suspect_message(shaper);
 	transform_fill_row(shaper->transform, product, shaper->cells, &shaper->column);
-	row = complete_row(shaper, product->argument->is_partial, context);
+	if (transform_says_delete(shaper->transform, product))
+	{
+		require_key(shaper, shaper->target->deletes_have_version);
+		row = removing_row(shaper, OPERATION_DELETE, context);
+	}
+	else
+		row = complete_row(shaper, product->argument->is_partial, context);
 	row->message = product->argument->message;
 	MemoryContextSwitchTo(context);
 	return row;

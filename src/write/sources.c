@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "parser/parse_coerce.h"
 #include "parser/scansup.h"
 
 #include "store/column_options.h"
@@ -58,6 +59,18 @@ source_column_named(const MappingSpec *spec, const char *name, const char *optio
 								: "Name a column that messages fill."));
 }
 
+/* No time is a number, so every message would be refused for a fault of the job's. */
+static void
+check_meaning(const Converter *converter, Meaning meaning)
+{
+	if (meaning.kind == MEANS_EPOCH && TypeCategory(converter->type) == TYPCATEGORY_NUMERIC)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s is a number, and cannot be read as %s", converter->rules.column,
+				   meaning_name(meaning)),
+			errhint("Give it a type of time, or remove its \"as\" from the option \"columns\"."));
+}
+
 /* One for each column.  It is an error if an entry of the option names none. */
 Source *
 sources_create(const MappingSpec *spec)
@@ -94,6 +107,7 @@ sources_create(const MappingSpec *spec)
 		const ColumnOption *entry = lfirst(cell);
 		Source *source = &sources[source_column_named(spec, entry->name, "columns")];
 
+		check_meaning(source->converter, entry->meaning);
 		source->meaning = entry->meaning;
 		source->path = entry->path;
 		if (entry->path.text != NULL)

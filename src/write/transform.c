@@ -147,6 +147,7 @@ prepare_outputs(Transform *transform, TupleDesc fields, TupleDesc result, const 
 	FieldMatcher *matcher = match_result(target, result, options->transform);
 	Options *plain = memcpy(palloc(sizeof(Options)), options, sizeof(Options));
 	List *selected = list_make1("a.place");
+	int operation = field_named(result, OPERATION_FIELD);
 	Mapping *converters;
 
 	/* What "columns" says of a field has been done by the time that the function sees it. */
@@ -172,6 +173,15 @@ prepare_outputs(Transform *transform, TupleDesc fields, TupleDesc result, const 
 		selected = lappend(selected, psprintf(fits ? "r.c%d" : "pg_catalog.to_json(r.c%d)",
 											  (int) match->integer + 1));
 	}
+
+	/* A column of that name in the target keeps the word, and the row with it. */
+	transform->returns_deletes =
+		operation >= 0 && target_replaces_rows(target) &&
+		get_attnum(RelationGetRelid(target->rel), OPERATION_FIELD) == InvalidAttrNumber;
+	if (transform->returns_deletes)
+		selected =
+			lappend(selected, psprintf("r.c%d::pg_catalog.text OPERATOR(pg_catalog.=) 'delete'",
+									   operation + 1));
 	return joined(selected);
 }
 
@@ -203,6 +213,7 @@ transform_open(const Options *options, const Target *target, Warnings *warnings)
 
 	transform->target = target;
 	transform->is_void = get_func_rettype(function) == VOIDOID;
+	transform->returns_set = get_func_retset(function);
 	transform->is_volatile = func_volatile(function) == PROVOLATILE_VOLATILE;
 	call = psprintf("%s(%s)", options->transform,
 					prepare_argument(transform, type, fields, options, warnings));
@@ -220,7 +231,7 @@ transform_open(const Options *options, const Target *target, Warnings *warnings)
 		transform->sql = psprintf("SELECT %s FROM " ARGUMENTS " AS a, %s AS r(%s)%s",
 								  prepare_outputs(transform, fields, result, options, warnings),
 								  call, result_aliases(result),
-								  get_func_retset(function) ? "" : " WHERE NOT (r IS NULL)");
+								  transform->returns_set ? "" : " WHERE NOT (r IS NULL)");
 	}
 
 	SPI_connect();
@@ -300,6 +311,16 @@ transform_apply(const Transform *transform, BatchQuery *query, TableRow **rows, 
 	for (int i = 0; i < narguments; i++)
 		all = list_concat(all, products[i]);
 	return all;
+}
+
+/* Whether the function has returned a row whose kafka_operation is "delete". */
+bool
+transform_says_delete(const Transform *transform, const Product *product)
+{
+	bool isnull;
+
+	return transform->returns_deletes &&
+		   DatumGetBool(heap_getattr(product->tuple, product->desc->natts, product->desc, &isnull));
 }
 
 /* Fills the target's cells.  *column follows along, for the error of a value that is refused. */

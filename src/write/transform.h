@@ -12,6 +12,7 @@ typedef struct Transform
 	const Target *target; /* or NULL */
 	bool is_void;
 	bool is_volatile;
+	bool returns_set;
 	char *sql;
 
 	/* Of the argument.  Its rows have one more column, for their place in the batch. */
@@ -24,6 +25,7 @@ typedef struct Transform
 
 	struct Output *outputs; /* one for each column that the statement returns after the place */
 	int noutputs;
+	bool returns_deletes; /* a last column says whether the row is one */
 } Transform;
 
 /* A row that the function has returned. */
@@ -42,6 +44,7 @@ extern void transform_fill_argument(const Transform *transform, Change *change, 
 extern BatchQuery *transform_prepare(const Transform *transform);
 extern List *transform_apply(const Transform *transform, BatchQuery *query, TableRow **rows,
 							 int count);
+extern bool transform_says_delete(const Transform *transform, const Product *product);
 extern void transform_fill_row(const Transform *transform, const Product *product, Cells cells,
 							   const char **column);
 

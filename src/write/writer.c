@@ -77,6 +77,20 @@ heed_caution(const Target *target, TableRow *row, const Caution *caution)
 	return has_more;
 }
 
+static const Caution *
+caution_for(const Target *target, const TableRow *row, const Caution *caution)
+{
+	static const Caution doubt = {.doubtful = true};
+	Datum key[INDEX_MAX_KEYS];
+	Digest digest;
+
+	if (!caution->is_of_one_row || row->operation == OPERATION_TRUNCATE)
+		return caution;
+	key_of_tuple(target->key, row->tuple, target->desc, key);
+	digest = key_digest(target->key, key);
+	return digest_compare(&digest, &caution->row) == 0 ? caution : &doubt;
+}
+
 /*
  * A later message that merged other columns has raised the version too, and it
  * can no longer be told whether this one would have been applied in its turn.
@@ -88,8 +102,14 @@ write_alone(Writer *writer, TableRow **rows, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		bool has_more = heed_caution(target, rows[i], writer->alone);
+		const Caution *caution = caution_for(target, rows[i], writer->alone);
+		bool has_more = heed_caution(target, rows[i], caution);
 
+		if (caution->superseded)
+		{
+			rows[i]->effect = EFFECT_PASSED_OVER;
+			continue;
+		}
 		statements_write(writer->statements, &rows[i], 1, true);
 		if (has_more && rows[i]->doubtful && rows[i]->effect == EFFECT_PASSED_OVER)
 			ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),

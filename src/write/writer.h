@@ -10,8 +10,11 @@
 /* What later messages have done to the row of one that is replayed. */
 typedef struct Caution
 {
+	bool superseded;	 /* they have left nothing of it */
 	bool doubtful;		 /* they may have written it */
 	List *newer_columns; /* they have merged these into it */
+	bool is_of_one_row;	 /* the message may have others, which are doubtful */
+	Digest row;			 /* then the key of that one */
 } Caution;
 
 /* Is told of the target's rows once they have their effects.  "direct" if keys were folded. */

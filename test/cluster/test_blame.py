@@ -160,6 +160,38 @@ def test_an_orphan_is_set_aside_before_its_topics_children_are_judged(db, kafka)
     assert db.row("SELECT messages, dead_letters, error FROM runs") == (8, 2, None)
 
 
+def test_children_are_held_while_the_topic_of_their_parents_is(db, kafka):
+    stem = unique_name("t")
+    db.run("""
+        CREATE TABLE parent (id integer PRIMARY KEY) PARTITION BY LIST (id);
+        CREATE TABLE child (id integer REFERENCES parent)""")
+    for table in "child", "parent":
+        kafka.produce(kafka.create_topic(name=f"{stem}.{table}"), numbered([1, 2]))
+    create_job(db, rf"{stem}\.(.*)", target="{1}", on_bad_message="dead_letter")
+    db.error(RUN)
+    assert (db.column(STATE), letter_offsets(db)) == (["failing", "failing"], [])
+    db.run("CREATE TABLE everyone PARTITION OF parent DEFAULT")
+    db.run(RUN)
+    assert ids(db, "child") == [1, 2]
+
+
+def test_a_child_waits_for_its_parent_in_another_partition(db, kafka):
+    topic = kafka.create_topic(2)
+    for own in range(2):
+        kafka.produce(topic, [{"id": own}, {"id": own + 2, "parent": 1 - own}], own)
+    db.run("CREATE TABLE events (id integer PRIMARY KEY, parent integer REFERENCES events)")
+    lenient_job(db, topic)
+    db.run(RUN)
+    assert ids(db) == [0, 1, 2, 3]
+
+
+def test_an_as_that_its_column_can_never_take_is_the_jobs_fault(db, kafka):
+    db.run("CREATE TABLE events (id bigint)")
+    lenient_job(db, fill_topic(kafka, 2), columns={"id": {"as": "epoch_ms"}})
+    assert "is a number, and cannot be read as epoch_ms" in str(db.error(RUN))
+    assert (positions(db), letter_offsets(db)) == ([0], [])
+
+
 @pytest.mark.parametrize("trigger", [False, True])
 def test_duplicates_leave_few_dead_rows(db, kafka, trigger):
     topic = kafka.create_topic()

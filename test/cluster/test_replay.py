@@ -1,5 +1,6 @@
 """A replay loads each letter once, and never undoes what came after it."""
 
+import json
 from functools import partial
 
 import pytest
@@ -143,6 +144,53 @@ def test_a_letter_of_several_rows_does_not_replace_those_of_a_later_message(db, 
     db.run(MEND)
     assert db.value(REPLAY) == 1
     assert (db.rows(ORDERS), letter_offsets(db)) == ([(1, LONG), (2, "new")], [1])
+
+
+@pytest.mark.parametrize(
+    ("mode", "later", "first"),
+    [
+        ("upsert", {"n": 2}, [(1, None, 2)]),
+        ("merge", {"n": 2}, [(1, LONG, 2)]),
+        ("upsert", None, []),
+    ],
+)
+def test_a_later_message_supersedes_only_its_own_row_of_a_letter(db, load, mode, later, first):
+    alter_job(db, format="json_lines", write_mode=mode)
+    lines = "\n".join(json.dumps({"id": each, "note": LONG, "n": 1}) for each in (1, 2))
+    load(("1", lines), ("1", later))
+    db.run(MEND)
+    assert (db.value(REPLAY), letter_offsets(db)) == (1, [])
+    assert db.rows("TABLE orders ORDER BY id") == [*first, (2, LONG, 1)]
+
+
+@pytest.mark.parametrize(("keys", "note"), [(["x", "y", "z"], "old"), (["1", "1", "2"], LONG)])
+def test_another_key_casts_doubt_unless_keys_are_part_of_their_rows(db, load, keys, note):
+    db.run("ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (id, n)")
+    alter_job(db, rows="lines")
+    lines = [{"id": 1, "note": "old"}, {"id": 1, "note": LONG}, {"id": 2, "note": "b"}]
+    load(*((key, {"lines": [line | {"n": 7}]}) for key, line in zip(keys, lines, strict=True)))
+    db.run(MEND)
+    db.run(REPLAY)
+    assert db.rows(ORDERS) == [(1, note), (2, "b")]
+    assert letter_offsets(db) == ([] if note == LONG else [1])
+
+
+def test_a_letter_stays_if_a_column_that_a_later_merge_gave_was_renamed(db, load):
+    alter_job(db, write_mode="merge")
+    load(("1", {"note": LONG, "n": 1}), ("1", {"n": 2}))
+    db.run(f"{MEND}; ALTER TABLE orders RENAME n TO m")
+    alter_job(db, columns={"m": "n"})
+    assert (db.value(REPLAY), db.rows("TABLE orders")) == (0, [(1, None, 2)])
+
+
+def test_a_letter_whose_message_will_be_read_again_is_not_replayed(db, load):
+    alter_job(db, write_mode="append")
+    load((None, {"id": 1, "note": LONG}))
+    db.run(f"{MEND}, DROP CONSTRAINT orders_pkey; SELECT seek('shop', 'earliest')")
+    assert db.value(REPLAY) == 0
+    assert "read their messages again: 1" in db.notices[-1]
+    db.run(RUN)
+    assert (db.rows(ORDERS), letter_offsets(db)) == ([(1, LONG)], [])
 
 
 def test_large_letters_replay_and_their_reasons_are_cut(db, load):

@@ -168,3 +168,13 @@ def test_a_column_that_does_not_exist_is_reported_when_it_is_set(db, topic):
     first, second, third = warnings(db)
     assert ('"nme"' in first, 'meant "name"' in first) == (True, True)
     assert ('"vershun"' in second, '"idd"' in third) == (True, True)
+
+
+@pytest.mark.parametrize("mode", ["upsert", "merge"])
+def test_a_returned_row_that_says_delete_deletes(db, topic, load, mode):
+    db.run("ALTER TYPE incoming ADD ATTRIBUTE kafka_operation text")
+    define(db, "SETOF incoming", "SELECT m")
+    create_job(db, topic, target="users", transform="f", write_mode=mode)
+    load(("1", {"id": 1}), ("2", {"id": 2}), ("1", None), ("3", None))
+    assert ids(db, "users") == [2]
+    assert db.row("SELECT tombstones, missed_deletes FROM runs") == (2, 1)

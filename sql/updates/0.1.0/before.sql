@@ -34,6 +34,8 @@ ALTER TABLE kafka_source.dead_letters
     ADD doubtful boolean NOT NULL DEFAULT false,
     ADD key_digest uuid,
     ADD key_basis bigint NOT NULL DEFAULT 0;
+-- 0.1.0 did not notice what came after a letter without a Kafka key.
+UPDATE kafka_source.dead_letters SET doubtful = true WHERE key IS NULL;
 CREATE INDEX ON kafka_source.dead_letters (job, topic, partition, kafka_offset);
 CREATE INDEX ON kafka_source.dead_letters (job, topic, key_basis);
 CREATE INDEX ON kafka_source.dead_letters (key_digest)
