@@ -11,9 +11,11 @@
 
 #include "decode/change.h"
 #include "decode/connect.h"
+#include "decode/json_split.h"
 #include "decode/members.h"
 
 #define FIRST_MEMBERS 16
+#define MOST_EVENT_FIELDS 16
 
 /* Lives in the current memory context.  What is decoded later goes to the context of its time. */
 Change *
@@ -101,19 +103,24 @@ change_begin(Change *change, const Message *message)
 		open_envelope(change);
 }
 
-/* The envelope that the value evidently has, if it was decoded without one; or NULL. */
+/* The envelope that the value evidently has, if it was decoded without one; or NULL.  Never fails.
+ */
 const char *
 change_unset_envelope(const Change *change)
 {
 	const Members *fields = &change->value.members;
-	Members payload;
+	Member room[MOST_EVENT_FIELDS];
+	Members payload = {room, .capacity = lengthof(room)};
+	Value root;
 
 	if (change->envelope != ENVELOPE_NONE || !change->value.decoded ||
 		change->value.root.kind != VALUE_RECORD)
 		return NULL;
 	if (!connect_is_wrapper(fields))
 		return debezium_is_envelope(fields) ? "debezium" : NULL;
-	payload = value_members(members_find(fields, "payload"));
+	if (json_split(members_find(fields, "payload")->text, NULL, &root, &payload) != SPLIT_OK ||
+		payload.count > payload.capacity)
+		return "connect";
 	return debezium_is_envelope(&payload) ? "debezium" : "connect";
 }
 

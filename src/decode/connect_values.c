@@ -165,6 +165,12 @@ connect_variable_decimal(const Value *record)
 	return connect_decimal(connect_bytes(value), (int) places);
 }
 
+static bool
+is_set(Text bytes, int64 bit)
+{
+	return (bytes.data[bit / BITS_PER_BYTE] & (1 << (bit % BITS_PER_BYTE))) != 0;
+}
+
 /* Little-endian bytes as binary digits, with zeros before them up to the length. */
 Text
 connect_bit_digits(Text bytes, int length)
@@ -172,14 +178,13 @@ connect_bit_digits(Text bytes, int length)
 	int64 bits = (int64) bytes.length * BITS_PER_BYTE;
 	char *digits;
 
-	while (bits > 0 &&
-		   !(bytes.data[(bits - 1) / BITS_PER_BYTE] & (1 << ((bits - 1) % BITS_PER_BYTE))))
+	while (bits > 0 && !is_set(bytes, bits - 1))
 		bits--;
 	if (Max(bits, length) > (int64) MaxAttrSize * BITS_PER_BYTE)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("a bit string is too long"));
 	length = (int) Max(bits, length);
-	digits = memset(palloc(length + 1), '0', length);
-	for (int i = 0; i < bits; i++)
-		digits[length - 1 - i] += (bytes.data[i / BITS_PER_BYTE] & (1 << (i % BITS_PER_BYTE))) != 0;
+	digits = palloc(length + 1);
+	for (int i = 0; i < length; i++)
+		digits[length - 1 - i] = i < bits && is_set(bytes, i) ? '1' : '0';
 	return (Text){digits, length};
 }

@@ -277,11 +277,14 @@ field_type_of_json(Text schema, Envelope envelope)
 static bool
 begin_record(Describer *describer, const void *schema, const char *name, FieldType **type)
 {
+	ListCell *begun;
+	ListCell *given;
+
 	check_stack_depth();
-	for (int i = 0; i < list_length(describer->schemas); i++)
+	forboth(begun, describer->schemas, given, describer->types)
 	{
-		*type = list_nth(describer->types, i);
-		if (list_nth(describer->schemas, i) == schema)
+		*type = lfirst(given);
+		if (lfirst(begun) == schema)
 			return false;
 	}
 	*type = palloc(sizeof(FieldType));

@@ -54,7 +54,7 @@ static const char *
 unless_schemaless(const Evolver *evolver, Change *change, const char *sql)
 {
 	if (sql != NULL && evolver->options->envelope == ENVELOPE_DEBEZIUM &&
-		infer_schema_id(&change->value) == 0)
+		infer_schema_id(change->row->members.count > 0 ? change->row : &change->value) == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("evolve cannot tell the types for table %s from an event without a schema",
 					   evolver->table),
@@ -85,9 +85,9 @@ column_of_field(List *columns, Text field)
 	foreach(cell, columns)
 	{
 		if (text_equal(text_of(((InferredColumn *) lfirst(cell))->field), field))
-			break;
+			return lfirst(cell);
 	}
-	return lfirst(cell);
+	elog(ERROR, "no column was inferred for a field");
 }
 
 static char *
