@@ -15,7 +15,7 @@ REGRESS_PAIRS = 15+system 16+system 17+newest
 endif
 
 .PHONY: test test-regress test-sanitize test-cassert test-matrix test-package test-spark
-.PHONY: chaos bench demo psql lint dist deb
+.PHONY: test-connect chaos bench demo psql lint dist deb
 
 test:
 	@$(DEV_PROVIDE) unit cron kafka registry
@@ -46,12 +46,16 @@ test-spark:
 	@cd $(TOP) && $(DEV_BIN)/mypy --disallow-any-unimported examples/spark/load_parquet.py
 	@$(DEV_SUITES) spark
 
+test-connect:
+	@$(DEV_PROVIDE) kafka registry connect:debezium:avro-converter
+	@$(DEV_SUITES) connect
+
 chaos:
 	@$(DEV_PROVIDE) kafka
 	@CHAOS_FULL=1 $(DEV_SUITES) chaos
 
 bench:
-	@$(DEV_PROVIDE) kafka bench registry
+	@$(DEV_PROVIDE) kafka bench registry connect:jdbc-sink:avro-converter
 	@cd $(TOP)/test && $(DEV_PYTHON) -m bench $(BENCH)
 
 demo psql:

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bench import chart, formats, loads, packs, plans, reads, scans, troubles, wide, writes
+from bench import chart, formats, loads, mirrors, packs, plans, reads, scans, troubles, wide, writes
 from bench.dataset import Dataset
 from bench.measure import Report
 from harness import Build, Kafka, Postgres
@@ -18,6 +18,7 @@ SETTINGS = {
     "max_wal_size": "16GB",
     "checkpoint_timeout": "1h",
     "autovacuum": "off",
+    "listen_addresses": "127.0.0.1",
 }
 
 
@@ -37,7 +38,7 @@ LOADS = (
     | formats.CASES
     | {"scan": scans.scan, "release": beside_last_release}
 )
-ALL = ["plan", "pack", "logs", "wide", "trouble", *LOADS]
+ALL = ["plan", "pack", "logs", "wide", "trouble", "debezium", *LOADS]
 
 
 def main() -> None:
@@ -77,6 +78,8 @@ def main() -> None:
             plans.run(report, db, kafka)
         if "trouble" in cases:
             troubles.run(report, db, kafka, arguments.messages)
+        if "debezium" in cases:
+            mirrors.run(report, server, kafka, arguments.messages)
 
     if report.charts:
         chart.draw(report.charts, arguments.messages, arguments.chart)

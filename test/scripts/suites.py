@@ -82,6 +82,7 @@ SUITES: dict[str, Callable[[Environment], Outcome]] = {
     "cluster": partial(pytest, "test/cluster"),
     "chaos": partial(pytest, "test/cluster/test_chaos.py"),
     "package": partial(pytest, "test/package"),
+    "connect": partial(pytest, "test/connect"),
     "spark": partial(pytest, "test/spark"),
 }
 
