@@ -6,10 +6,15 @@
  * alter it.  So a load ends at the message, and a later transaction runs the DDL
  * and nothing else.  If the table has changed in between, as when another worker
  * came first, the DDL is dropped, and the message says anew what it needs.
+ *
+ * A column's comment notes the type that it was given here, which tells it from
+ * one that a user has made or altered.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
+#include "commands/comment.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
 #include "storage/lmgr.h"
@@ -22,11 +27,13 @@
 #include "util/attempt.h"
 #include "util/role.h"
 #include "write/alteration.h"
+#include "write/infer.h"
 
 /* While DDL waits for its lock, every query on the table waits behind it. */
 #define LOCK_TIMEOUT_MS 10000
 
 #define NO_TABLE 0
+#define TYPED_AS "kafka_source gave this column the type "
 
 struct Alterations
 {
@@ -82,6 +89,56 @@ execute(const char *sql)
 	SPI_finish();
 }
 
+static char *
+type_note(Form_pg_attribute column)
+{
+	return psprintf(TYPED_AS "%s", infer_type_name(column->atttypid, column->atttypmod));
+}
+
+/* Whether a column still has the type that evolve gave it. */
+bool
+alteration_typed_column(Oid table, Form_pg_attribute column)
+{
+	const char *comment = GetComment(table, RelationRelationId, column->attnum);
+
+	return comment != NULL && strcmp(comment, type_note(column)) == 0;
+}
+
+/* The table must be locked. */
+static TupleDesc
+columns_of(const RangeVar *table)
+{
+	Relation rel = relation_openrv(table, NoLock);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
+
+	relation_close(rel, NoLock);
+	return desc;
+}
+
+/* Notes the types of new columns, and of those that were evolve's before it widened them. */
+static void
+execute_and_note(const Alteration *alteration)
+{
+	TupleDesc old = alteration->basis != NO_TABLE ? columns_of(alteration->table) : NULL;
+	TupleDesc desc;
+	Oid table;
+
+	execute(alteration->sql);
+	table = table_lookup(alteration->table);
+	desc = columns_of(alteration->table);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+		Form_pg_attribute before = old != NULL && i < old->natts ? TupleDescAttr(old, i) : NULL;
+
+		if (before == NULL ||
+			((before->atttypid != column->atttypid || before->atttypmod != column->atttypmod) &&
+			 alteration_typed_column(table, before)))
+			CreateComments(table, RelationRelationId, column->attnum, type_note(column));
+	}
+	CommandCounterIncrement();
+}
+
 /* A table that does not exist is locked by its name. */
 static void
 alter_table(void *arg)
@@ -99,7 +156,7 @@ alter_table(void *arg)
 		execute(psprintf("LOCK TABLE %s", name));
 	if (hash_columns(alteration->table) == alteration->basis)
 	{
-		execute(alteration->sql);
+		execute_and_note(alteration);
 		ereport(LOG_SERVER_ONLY,
 				errmsg("kafka_source: for topic \"%s\": %s", alteration->topic, alteration->sql),
 				errhidestmt(true));

@@ -5,6 +5,7 @@
 #ifndef KS_WRITE_ALTERATION_H
 #define KS_WRITE_ALTERATION_H
 
+#include "catalog/pg_attribute.h"
 #include "nodes/primnodes.h"
 
 typedef struct Alteration
@@ -20,6 +21,7 @@ typedef struct Alterations Alterations;
 extern Alteration *alteration_create(const char *topic, const RangeVar *table, bool exists,
 									 const char *sql);
 extern ErrorData *alteration_run(const Alteration *alteration);
+extern bool alteration_typed_column(Oid table, Form_pg_attribute column);
 extern Alterations *alterations_create(void);
 extern void alterations_add(Alterations *alterations, const Alteration *alteration);
 extern Alteration *alterations_take(Alterations *alterations, const char *topic);

@@ -5,17 +5,19 @@
  * A row is compared with the table when its schema is not that of the row
  * before, or when it has a value that no column takes.
  *
- * A column whose type is not its field's may be a user's choice, so it is left
- * alone for as long as the values fit.  The loader refuses each that does not,
- * but for a double in a column of real, which is therefore widened at once.
+ * A column that evolve has typed follows its field's schema.  Any other type is a
+ * user's choice, and is left alone for as long as the values fit.  The loader refuses each that
+ *does not, but for a double in a column of real, which is therefore widened at once.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "util/words.h"
+#include "write/alteration.h"
 #include "write/evolve.h"
 #include "write/new_table.h"
 #include "write/sources.h"
@@ -97,6 +99,51 @@ retyping(const Column *column, ColumnType type)
 					infer_type_name(type.type, type.typmod));
 }
 
+static char *
+conversion(const Evolver *evolver, const Column *column, ColumnType type)
+{
+	return psprintf("ALTER TABLE %s %s USING %s::text::%s", evolver->table, retyping(column, type),
+					quote_identifier(column->name), infer_type_name(type.type, type.typmod));
+}
+
+/* Whether a column that cannot be widened for a field takes all its values as they are. */
+static bool
+holds_all(ColumnType column, ColumnType field)
+{
+	if (column.type == field.type || column.type == JSONBOID)
+		return true;
+	if (column.type == NUMERICOID)
+		return TypeCategory(field.type) == TYPCATEGORY_NUMERIC;
+	return widen_type(&field, column) && field.type == column.type;
+}
+
+/* The clause that widens a column at once, or NULL.  Raises an error if it must be converted. */
+static char *
+follow_schema(const Evolver *evolver, int index)
+{
+	const Target *target = evolver->target;
+	const Column *column = &target->columns[index];
+	ColumnType field = evolver->types[index];
+	ColumnType type = {column->type, column->typmod};
+
+	if ((type.type == FLOAT4OID && field.type == FLOAT8OID) ||
+		(type.type == FLOAT4ARRAYOID && field.type == FLOAT8ARRAYOID))
+		return retyping(column, field);
+	if ((type.type == field.type && type.typmod == field.typmod) ||
+		!alteration_typed_column(RelationGetRelid(target->rel), TupleDescAttr(target->desc, index)))
+		return NULL;
+	if (widen_type(&type, field))
+		return retyping(column, type);
+	if (!holds_all(type, field))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("the field for column \"%s\" of %s has changed its type from %s to %s",
+					   column->name, evolver->table, infer_type_name(type.type, type.typmod),
+					   infer_type_name(field.type, field.typmod)),
+				errhint("To follow it, run: %s; to keep the column as it is, remove its comment.",
+						conversion(evolver, column, field)));
+	return NULL;
+}
+
 /* Takes the inferred columns that the table has out of the list, and notes their types. */
 static List *
 compare_matches(Evolver *evolver, List **missing, const Members *fields, const FieldMatch *match,
@@ -106,11 +153,13 @@ compare_matches(Evolver *evolver, List **missing, const Members *fields, const F
 	List *all = list_copy(*missing);
 	List *clauses = NIL;
 
+	evolver->schema_id = 0;
+	evolver->is_settled = false;
 	memset(evolver->types, 0, target->ncolumns * sizeof(ColumnType));
 	for (; count-- > 0; match++)
 	{
 		InferredColumn *field = column_of_field(all, fields->items[match->place].name);
-		const Column *column = &target->columns[match->column];
+		char *clause;
 		const Source *source = mapping_source(target->mapping, match->column);
 
 		*missing = list_delete_ptr(*missing, field);
@@ -118,9 +167,8 @@ compare_matches(Evolver *evolver, List **missing, const Members *fields, const F
 			(source->meaning.kind != MEANS_ITSELF && source->meaning.kind != MEANS_BY_COLUMN))
 			continue;
 		evolver->types[match->column] = (ColumnType){field->type, field->typmod};
-		if ((column->type == FLOAT4OID && field->type == FLOAT8OID) ||
-			(column->type == FLOAT4ARRAYOID && field->type == FLOAT8ARRAYOID))
-			clauses = lappend(clauses, retyping(column, evolver->types[match->column]));
+		if ((clause = follow_schema(evolver, match->column)) != NULL)
+			clauses = lappend(clauses, clause);
 	}
 	return clauses;
 }
@@ -166,8 +214,6 @@ compare_row(Evolver *evolver, Change *change, const FieldMatch *matches, int cou
 	List *added = NIL;
 	ListCell *cell;
 
-	evolver->schema_id = 0;
-	evolver->is_settled = false;
 	foreach(cell, missing)
 	{
 		InferredColumn *column = lfirst(cell);
@@ -230,12 +276,8 @@ evolve_check(Evolver *evolver, Change *change, Feeders *feeders)
 static bool
 could_be_inferred(Oid type)
 {
-	char category;
-	bool preferred;
-
-	get_type_category_preferred(type, &category, &preferred);
 	return get_typtype(type) == TYPTYPE_BASE &&
-		   (strchr("ABDNTV", category) != NULL || type == UUIDOID || type == BYTEAOID);
+		   (strchr("ABDNTV", TypeCategory(type)) != NULL || type == UUIDOID || type == BYTEAOID);
 }
 
 /*
@@ -257,9 +299,7 @@ evolve_retype(const Evolver *evolver, const char *column, bool *is_safe)
 		if (*is_safe)
 			return psprintf("ALTER TABLE %s %s", evolver->table, retyping(own, wider));
 		if (own->type != field.type && could_be_inferred(own->type))
-			return psprintf("ALTER TABLE %s %s USING %s::text::%s", evolver->table,
-							retyping(own, field), quote_identifier(column),
-							infer_type_name(field.type, field.typmod));
+			return conversion(evolver, own, field);
 	}
 	return NULL;
 }

@@ -181,8 +181,13 @@ INTEGERS = [{"type": "array", "items": {"type": each}} for each in ("int16", "in
         ((INTEGERS[0], [1]), (INTEGERS[1], [2**40]), "bigint[]"),
     ],
 )
-def test_a_column_is_widened(db, kafka, old, new, kind):
-    typed(db, kafka, old, new, old)
+@pytest.mark.parametrize("is_users", [False, True])
+def test_a_column_is_widened(db, kafka, old, new, kind, is_users):
+    topic = typed(db, kafka, old)
+    db.run(RUN)
+    if is_users:
+        db.run("COMMENT ON COLUMN t.v IS 'mine'")
+    kafka.produce(topic, [wrapped({"v": own}, {"v": value}) for own, value in (new, old)])
     db.run(RUN)
     assert (columns(db), db.value("SELECT count(v) FROM t")) == ({"v": kind}, 3)
 
@@ -194,6 +199,31 @@ def test_another_change_of_type_gives_the_statement(db, kafka):
     db.run(statement)
     db.run(RUN)
     assert (db.column("SELECT v FROM t"), letter_offsets(db)) == (["1", "one"], [1])
+
+
+def test_only_evolves_own_columns_follow_a_schema_whose_values_fit(db, kafka):
+    def load(kind):
+        kafka.produce(topic, [wrapped(dict.fromkeys("vw", kind), {"v": 1, "w": 1})])
+        db.run(RUN)
+
+    topic = typed(db, kafka)
+    load("int16")
+    db.run("ALTER TABLE t ALTER w TYPE integer")
+    load("int32")
+    load("int64")
+    load("int16")
+    assert columns(db) == {"v": "bigint", "w": "integer"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(("string", "1"), ("int32", 1)), (("double", 1), (decimal(30, 0), 1))]
+)
+def test_a_change_of_type_is_held_although_its_value_fits(db, kafka, old, new):
+    typed(db, kafka, old, new)
+    assert "ALTER TABLE public.t ALTER COLUMN v TYPE" in db.error(RUN).diag.message_hint
+    db.run("COMMENT ON COLUMN t.v IS NULL")
+    db.run(RUN)
+    assert positions(db) == [2]
 
 
 def test_a_users_table_is_respected(db, kafka):
