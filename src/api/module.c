@@ -8,6 +8,7 @@
 
 #include "api/message_scan.h"
 #include "commit/transaction.h"
+#include "run/launcher.h"
 #include "store/servers.h"
 
 PG_MODULE_MAGIC;
@@ -21,4 +22,5 @@ _PG_init(void)
 	settings_define();
 	transaction_init();
 	message_scan_init();
+	launcher_init();
 }

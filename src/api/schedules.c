@@ -1,34 +1,85 @@
 /*
  * schedules.c
- *	  The SQL functions that put a job on pg_cron, and take it off.
+ *	  The SQL functions that keep a job loading: by followers, or on pg_cron.
  */
 #include "postgres.h"
 
 #include "commands/event_trigger.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 
 #include "api/calls.h"
 #include "run/cron.h"
+#include "run/follow.h"
+#include "run/launcher.h"
 #include "util/words.h"
 
+PG_FUNCTION_INFO_V1(ks_follow);
+PG_FUNCTION_INFO_V1(ks_start);
+PG_FUNCTION_INFO_V1(ks_stop);
 PG_FUNCTION_INFO_V1(ks_schedule);
 PG_FUNCTION_INFO_V1(ks_unschedule);
 PG_FUNCTION_INFO_V1(ks_unschedule_on_drop);
 
 #define MAX_WORKERS 64
 
-Datum
-ks_schedule(PG_FUNCTION_ARGS)
+static int
+workers_argument(FunctionCallInfo fcinfo, int index)
 {
-	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
-	const char *schedule = trimmed(text_argument(fcinfo, 1, "schedule"));
-	int workers = PG_ARGISNULL(2) ? 1 : PG_GETARG_INT32(2);
+	int workers = PG_ARGISNULL(index) ? 1 : PG_GETARG_INT32(index);
 
 	if (workers < 1 || workers > MAX_WORKERS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid value %d for argument \"workers\"", workers),
 				errhint("It must be from 1 to %d.", MAX_WORKERS));
+	return workers;
+}
+
+Datum
+ks_follow(PG_FUNCTION_ARGS)
+{
+	const char *job = text_argument(fcinfo, 0, "job");
+
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		((CallContext *) fcinfo->context)->atomic || SPI_inside_nonatomic_context())
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
+			errmsg("kafka_source.follow() waits between transactions, so it cannot run inside a "
+				   "transaction block, a procedure or DO"),
+			errhint("Send the CALL alone, with autocommit on; or have a background worker do it, "
+					"with kafka_source.start(%s).",
+					quote_literal_cstr(job)));
+	PreventCommandIfReadOnly("kafka_source.follow()");
+	follow_in_session(job);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_start(PG_FUNCTION_ARGS)
+{
+	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+	int workers = workers_argument(fcinfo, 1);
+
+	job_require_destination(job);
+	launcher_start(job, workers);
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_stop(PG_FUNCTION_ARGS)
+{
+	launcher_stop(job_to_mend(fcinfo, JOB_LOCK_PLAN));
+	PG_RETURN_VOID();
+}
+
+Datum
+ks_schedule(PG_FUNCTION_ARGS)
+{
+	Job *job = job_to_change(fcinfo, JOB_LOCK_PLAN);
+	const char *schedule = trimmed(text_argument(fcinfo, 1, "schedule"));
+	int workers = workers_argument(fcinfo, 2);
+
 	job_require_destination(job);
 	cron_schedule(job, schedule, workers);
 	PG_RETURN_VOID();
@@ -41,7 +92,7 @@ ks_unschedule(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* pg_cron would go on calling a procedure that is gone. */
+/* pg_cron would go on calling a procedure that is gone, and a follower could deadlock the DROP. */
 Datum
 ks_unschedule_on_drop(PG_FUNCTION_ARGS)
 {
@@ -56,6 +107,7 @@ ks_unschedule_on_drop(PG_FUNCTION_ARGS)
 		!list_member(((DropStmt *) statement)->objects, makeString(EXTENSION_NAME)))
 		PG_RETURN_NULL();
 
+	jobs_lock_table();
 	cron_unschedule_all();
 	PG_RETURN_NULL();
 }

@@ -2,7 +2,7 @@
  * advance.c
  *	  Moves watermarks: records work units as done, in the caller's transaction.
  *
- * This serves advance, take, claim and run.  The arithmetic is in
+ * This serves advance, take, claim, run and follow.  The arithmetic is in
  * core/watermark.c; here the rows are locked, read and written.
  *
  * Why each offset is loaded exactly once:
@@ -30,7 +30,8 @@
  *	  behind the watermark only if its dead letter is in the same transaction.
  *
  * 5. An offset means one message.  If a log is truncated or made again, so that
- *	  it would mean another, the partition is held (core/witness.c).
+ *	  it would mean another, the partition is held (core/witness.c).  A
+ *	  follower's open fetch is subject to the same check (kafka/tail.c).
  *
  * 6. take and consume advance before the query has used their rows, so the
  *	  queries in which the two could part are refused (api/taking.c).
@@ -52,6 +53,7 @@
 #include "commit/transaction.h"
 #include "core/estimate.h"
 #include "kafka/identity.h"
+#include "store/roster.h"
 #include "util/attempt.h"
 
 /* Divides a total among units, so that the parts add up exactly. */
@@ -297,7 +299,10 @@ advance_units(const Job *job, Units units, const UnitOutcome *outcomes, bool if_
 	}
 
 	watermarks_store(job->name, watermarks);
-	ledger_write(job->name, ledger);
+	if (roster_is_following(job_key(job->name)))
+		ledger_extend(job->name, ledger);
+	else
+		ledger_write(job->name, ledger);
 	if (watermarks.count > 0)
 		transaction_moved(job, measured);
 	return offsets;

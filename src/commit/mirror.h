@@ -5,9 +5,14 @@
 #ifndef KS_COMMIT_MIRROR_H
 #define KS_COMMIT_MIRROR_H
 
+#include "store/jobs.h"
+
 typedef struct Mirror Mirror;
+typedef struct MirrorFeed MirrorFeed;
 
 extern Mirror *mirror_prepare(const char *job);
 extern void mirror_send(const Mirror *mirror);
+extern MirrorFeed *mirror_feed_create(void);
+extern void mirror_keep_up(MirrorFeed *feed, const Job *job);
 
 #endif

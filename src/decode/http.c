@@ -15,6 +15,7 @@
 
 #include "decode/http.h"
 #include "util/compat.h"
+#include "util/waits.h"
 #include "util/words.h"
 
 #if !CURL_AT_LEAST_VERSION(7, 87, 0)
@@ -141,7 +142,7 @@ perform(Transfer *transfer)
 		pgstat_report_wait_start(wait_event);
 		(void) curl_multi_poll(transfer->multi, NULL, 0, POLL_MS, NULL);
 		pgstat_report_wait_end();
-		CHECK_FOR_INTERRUPTS();
+		waits_check();
 	}
 	done = curl_multi_info_read(transfer->multi, &others);
 	return done != NULL ? done->data.result : CURLE_FAILED_INIT;

@@ -22,6 +22,7 @@
 #include "kafka/diagnose.h"
 #include "kafka/properties.h"
 #include "util/compat.h"
+#include "util/waits.h"
 
 #define MAX_IDLE_HANDLES 4
 
@@ -49,6 +50,8 @@ typedef struct TrackedCall
 	KafkaCall *call;
 } TrackedCall;
 
+int kafka_log_level = LOG_SERVER_ONLY;
+
 static IdleHandle idle[MAX_IDLE_HANDLES]; /* oldest first */
 static int nidle;
 static uint64 invalidations;
@@ -65,13 +68,19 @@ remove_idle(int i)
 	return handle;
 }
 
+static bool
+is_ordinary(const KafkaConfig *config)
+{
+	return config->only_broker == NULL && !config->follows;
+}
+
 /* Also closes the handles that were made from the server's former options. */
 static KafkaHandle *
 take_idle(const KafkaClient *client)
 {
 	KafkaHandle *found = NULL;
 
-	for (int i = nidle - 1; i >= 0 && client->config.only_broker == NULL; i--)
+	for (int i = nidle - 1; i >= 0 && is_ordinary(&client->config); i--)
 	{
 		if (idle[i].serverid != client->config.serverid || idle[i].userid != client->config.userid)
 			continue;
@@ -86,8 +95,8 @@ take_idle(const KafkaClient *client)
 static void
 put_idle(const KafkaClient *client)
 {
-	bool keep = !client->spoiled && client->open_requests == 0 &&
-				client->config.only_broker == NULL && client->invalidations == invalidations;
+	bool keep = !client->spoiled && client->open_requests == 0 && is_ordinary(&client->config) &&
+				client->invalidations == invalidations;
 	char *signature = keep ? strdup(client->signature) : NULL;
 
 	if (signature == NULL)
@@ -286,20 +295,30 @@ client_start(KafkaCall *call)
 				errmsg("could not start a thread to talk to Kafka: %m"));
 }
 
+/* Sleeps until a thread has news or the latch is set, and leaves any interrupt to the caller. */
+void
+client_sleep(int64 milliseconds)
+{
+	int events;
+
+	set_up_process();
+	events = WaitLatchOrSocket(MyLatch,
+							   WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							   wakeup_socket(), (long) Max(0, milliseconds), wait_event);
+	if (events & WL_LATCH_SET)
+		ResetLatch(MyLatch);
+	if (events & WL_SOCKET_READABLE)
+		wakeup_clear();
+}
+
 /* Sleeps until a thread has news, or until a time on clock_ms at the latest. */
 void
 client_wait(KafkaClient *client, int64 until)
 {
 	int64 left = until - clock_ms();
-	int events = WaitLatchOrSocket(
-		MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-		wakeup_socket(), (long) Max(0, Min(left, WAIT_SLICE_MS)), wait_event);
 
-	if (events & WL_LATCH_SET)
-		ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
-	if (events & WL_SOCKET_READABLE)
-		wakeup_clear();
+	client_sleep(Min(left, WAIT_SLICE_MS));
+	waits_check();
 	collect_complaints(client);
 }
 

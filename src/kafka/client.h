@@ -38,6 +38,7 @@ extern void *client_call(KafkaClient *client, size_t size);
 extern void *client_call_alloc(KafkaCall *call, size_t size);
 extern char *client_call_strdup(KafkaCall *call, const char *string);
 extern void client_start(KafkaCall *call);
+extern void client_sleep(int64 milliseconds);
 extern void client_wait(KafkaClient *client, int64 until);
 extern bool client_await(KafkaClient *client, List *calls);
 extern AdminCall *client_admin_call(KafkaClient *client, rd_kafka_admin_op_t op);

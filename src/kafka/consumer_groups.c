@@ -139,6 +139,32 @@ kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 
 	rd_kafka_topic_partition_list_add(commit->call->offsets, topic, partition)->offset = offset;
 }
 
+/* Sends the offsets without waiting.  Returns false if there is no thread to be had. */
+bool
+kafka_commit_start(KafkaCommit *commit)
+{
+	return call_start(&commit->call->call) == 0;
+}
+
+bool
+kafka_commit_is_answered(const KafkaCommit *commit)
+{
+	return commit->call->call.running == 0;
+}
+
+/* Ends the wait for the answer, and returns why it failed, or NULL.  Allocates nothing. */
+const char *
+kafka_commit_result(KafkaCommit *commit)
+{
+	const rd_kafka_topic_partition_list_t *list;
+
+	if (client_admin_end(commit->client, commit->call))
+		return group_partitions(commit->call, &list);
+	if (!kafka_commit_is_answered(commit) || commit->call->result == NULL)
+		return "the group's coordinator did not answer in time";
+	return rd_kafka_err2str(rd_kafka_event_error(commit->call->result));
+}
+
 /*
  * Sends the offsets, and returns why that failed, or NULL.  This runs after
  * the transaction has committed, where no error may be raised and interrupts
@@ -149,15 +175,13 @@ const char *
 kafka_commit_send(KafkaCommit *commit)
 {
 	KafkaClient *client = commit->client;
-	KafkaCall *call = &commit->call->call;
-	const rd_kafka_topic_partition_list_t *list;
 	int64 deadline;
 
 	client->config.timeout_ms = Min(client->config.timeout_ms, MAX_COMMIT_WAIT_MS);
 	deadline = clock_ms() + client->config.timeout_ms;
-	if (call_start(call) != 0)
+	if (!kafka_commit_start(commit))
 		return "could not start a thread";
-	while (call->running > 0 && clock_ms() < deadline)
+	while (!kafka_commit_is_answered(commit) && clock_ms() < deadline)
 	{
 		struct pollfd wakeup = {.fd = wakeup_socket(), .events = POLLIN};
 
@@ -166,9 +190,5 @@ kafka_commit_send(KafkaCommit *commit)
 		if (poll(&wakeup, 1, COMMIT_POLL_MS) > 0)
 			wakeup_clear();
 	}
-	if (client_admin_end(client, commit->call))
-		return group_partitions(commit->call, &list);
-	if (call->running > 0 || commit->call->result == NULL)
-		return "the group's coordinator did not answer in time";
-	return rd_kafka_err2str(rd_kafka_event_error(commit->call->result));
+	return kafka_commit_result(commit);
 }

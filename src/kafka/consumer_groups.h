@@ -13,6 +13,9 @@ extern int kafka_find_consumer_group(KafkaClient *client, const KafkaCluster *cl
 									 const char *consumer_group);
 extern KafkaCommit *kafka_commit_prepare(KafkaClient *client, const char *consumer_group);
 extern void kafka_commit_add(KafkaCommit *commit, const char *topic, int32 partition, int64 offset);
+extern bool kafka_commit_start(KafkaCommit *commit);
+extern bool kafka_commit_is_answered(const KafkaCommit *commit);
+extern const char *kafka_commit_result(KafkaCommit *commit);
 extern const char *kafka_commit_send(KafkaCommit *commit);
 
 #endif

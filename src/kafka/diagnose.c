@@ -85,7 +85,7 @@ collect_complaints(KafkaClient *client)
 		{
 			if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
 				remember(client, code, text);
-			ereport(LOG_SERVER_ONLY,
+			ereport(kafka_log_level,
 					errmsg("librdkafka, for server \"%s\": %s", client->config.server,
 						   properties_redact(&client->config, text)),
 					errhidestmt(true), errhidecontext(true));

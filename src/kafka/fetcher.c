@@ -23,6 +23,7 @@
 #include "kafka/pace.h"
 
 #define POLL_MS 20
+#define FOLLOWING_POLL_MS 250
 #define STALL_MS 2000
 
 /* A response without records has at most this for a partition, with its topic's name. */
@@ -145,6 +146,7 @@ high_watermark(const Pump *pump, const Lane *lane)
 static inline bool
 check_offset(Pump *pump, Lane *lane, int64_t offset)
 {
+	int64_t high = range_of(pump, lane)->high;
 	int64_t log_end;
 
 	if (offset < lane->next)
@@ -152,7 +154,7 @@ check_offset(Pump *pump, Lane *lane, int64_t offset)
 		end_damaged(pump, lane, offset, "but follows offset", lane->next - 1);
 		return false;
 	}
-	if (offset == lane->next || offset < range_of(pump, lane)->high || lane->state == LANE_CLOSING)
+	if (offset == lane->next || (offset < high && high != NO_END) || lane->state == LANE_CLOSING)
 		return true;
 
 	log_end = high_watermark(pump, lane);
@@ -246,6 +248,8 @@ take_error(Pump *pump, Lane *lane, const rd_kafka_message_t *message)
 	{
 		/* It has expired, say, which proves nothing.  An error of the range's own will come again.
 		 */
+		if (range->high == NO_END)
+			add_note(pump, lane, RECORD_WITNESS_ABSENT, RD_KAFKA_RESP_ERR_NO_ERROR, NULL);
 		range->last = (Witness){0};
 		change_lane(pump, lane, LANE_IDLE);
 	}
@@ -433,7 +437,8 @@ take_turn(Pump *pump)
 	size_t largest_response;
 
 	pump->brokers_woken = false;
-	rd_kafka_consume_callback_queue(pump->queue, POLL_MS, on_message, pump);
+	rd_kafka_consume_callback_queue(
+		pump->queue, pump->handle->follows ? FOLLOWING_POLL_MS : POLL_MS, on_message, pump);
 	records_publish(&pump->fetcher->records);
 
 	largest_response = atomic_exchange(&pump->handle->largest_response, 0);

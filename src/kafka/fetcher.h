@@ -8,6 +8,9 @@
 #include "kafka/records.h"
 #include "kafka/threads.h"
 
+/* The "high" of a range that follows its log. */
+#define NO_END INT64_MAX
+
 typedef struct FetchRange
 {
 	const char *topic;

@@ -23,6 +23,7 @@ typedef struct KafkaConfig
 	int fetch_memory_kb;
 	const char *only_broker;	/* if set, replaces bootstrap_servers */
 	const char *consumer_group; /* if set, the group.id; the group is never joined */
+	bool follows;				/* its fetches wait for new messages, so it serves nothing else */
 } KafkaConfig;
 
 /*
@@ -30,6 +31,9 @@ typedef struct KafkaConfig
  * opened in, and goes back to the cache with that context at the latest.
  */
 typedef struct KafkaClient KafkaClient;
+
+/* At which librdkafka's own complaints are logged. */
+extern int kafka_log_level;
 
 extern KafkaClient *kafka_open(const KafkaConfig *config);
 extern void kafka_close(KafkaClient *client);

@@ -224,6 +224,15 @@ kafka_find_offsets(KafkaClient *client, List *partitions)
 	find_offsets(client, partitions, &query);
 }
 
+/* Rounds up, since Kafka counts milliseconds.  A negative time would mean something else. */
+int64
+kafka_time_of(TimestampTz time)
+{
+	TimestampTz unix_zero = time_t_to_timestamptz(0);
+
+	return time > unix_zero ? time / 1000 + (time % 1000 > 0) - unix_zero / 1000 : 0;
+}
+
 /*
  * Sets "found" to the first offset with a message at or after the time, or to
  * the end of the log if there is none, or sets "error".  kafka_find_offsets
@@ -233,14 +242,9 @@ kafka_find_offsets(KafkaClient *client, List *partitions)
 void
 kafka_find_time(KafkaClient *client, List *partitions, TimestampTz time)
 {
-	TimestampTz unix_zero = time_t_to_timestamptz(0);
-	Query query = {.rounds = 1};
+	Query query = {1, {kafka_time_of(time)}};
 	List *known = NIL;
 	ListCell *cell;
-
-	/* Round up, since Kafka counts milliseconds.  A negative time would mean something else. */
-	if (time > unix_zero)
-		query.offsets[0] = time / 1000 + (time % 1000 > 0) - unix_zero / 1000;
 
 	foreach(cell, partitions)
 	{

@@ -110,6 +110,16 @@ static const char *const presets[][2] = {
 	{"enable.random.seed", "false"},
 };
 
+/* These replace presets, for a fetch that stays open. */
+static const char *const follower_presets[][2] = {
+	{"fetch.wait.max.ms", "500"},
+	/* For handle_source: metadata is asked for long before a fetch is repeated, and rarely else. */
+	{"topic.metadata.refresh.fast.interval.ms", "1"},
+	{"fetch.error.backoff.ms", "500"},
+	{"topic.metadata.refresh.interval.ms", "3600000"},
+	{"metadata.max.age.ms", "86400000"},
+};
+
 /* Finds an option whether it is written with dots or underscores, or by an alias. */
 static const Property *
 find_property(const char *option)
@@ -351,6 +361,8 @@ properties_to_conf(const KafkaConfig *config)
 	require_mechanism(config);
 	for (size_t i = 0; i < lengthof(presets); i++)
 		settings = add_setting(settings, presets[i][0], presets[i][1]);
+	for (size_t i = 0; config->follows && i < lengthof(follower_presets); i++)
+		settings = add_setting(settings, follower_presets[i][0], follower_presets[i][1]);
 	settings = add_memory_settings(settings, config->fetch_memory_kb);
 	foreach(cell, config->options)
 	{

@@ -15,6 +15,7 @@
 #include "kafka/identity.h"
 #include "kafka/properties.h"
 #include "kafka/reader.h"
+#include "kafka/tail.h"
 #include "util/attempt.h"
 
 #define CACHE_LINE 64
@@ -32,9 +33,9 @@ struct KafkaReader
 	int open_ranges;
 	List *failures; /* ranges whose failure the caller has yet to be told of */
 
-	Fetcher *fetcher;
-	int *range_of; /* from an index of the fetcher's to one of the caller's */
-	int *fetch_of; /* and back */
+	Fetcher *fetcher; /* NULL if a follower's tail had all the messages */
+	int *range_of;	  /* from an index of the fetcher's to one of the caller's */
+	int *fetch_of;	  /* and back */
 
 	FetchChunk *chunk; /* being read; "next" links those that are still held */
 	size_t cursor;
@@ -236,7 +237,9 @@ open_reader(KafkaClient *client, KafkaCluster *cluster, ReadRange *ranges, int n
 			reader->range_of[reader->open_ranges++] = i;
 	}
 
-	if (reader->open_ranges > 0)
+	if (reader->open_ranges > 0 && reader->open_ranges == nranges)
+		reader->chunk = tail_serve(client, ranges, nranges, with_headers);
+	if (reader->open_ranges > 0 && reader->chunk == NULL)
 	{
 		int wanted = reader->open_ranges;
 
@@ -540,7 +543,8 @@ reader_drop(KafkaReader *reader, int range)
 {
 	if (reader->ranges[range].ended)
 		return;
-	reader->fetcher->ranges[reader->fetch_of[range]].dropped = true;
+	if (reader->fetcher != NULL)
+		reader->fetcher->ranges[reader->fetch_of[range]].dropped = true;
 	end_range(reader, &reader->ranges[range]);
 }
 

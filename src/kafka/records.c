@@ -60,6 +60,31 @@ field_length(const FetchField *field)
 	return field->length > 0 ? (size_t) field->length : 0;
 }
 
+static const FetchField *
+field_after(const FetchField *field)
+{
+	return (const FetchField *) ((const char *) field + fetch_field_size(field_length(field)));
+}
+
+/* The bytes of a message's key and value.  Like the next, for one that no reader has taken yet. */
+size_t
+record_payload(const FetchRecord *record)
+{
+	const FetchField *key = (const FetchField *) (record + 1);
+
+	return field_length(key) + field_length(field_after(key));
+}
+
+Witness
+record_witness(const FetchRecord *record)
+{
+	const FetchField *key = (const FetchField *) (record + 1);
+	const FetchField *value = field_after(key);
+
+	return witness_make(record->offset, record->timestamp, key->data, field_length(key),
+						value->data, field_length(value));
+}
+
 /*
  * Brings up to date the witnesses that records_add_message was given.  That is
  * put off so that only the last message of a run is hashed.
@@ -67,16 +92,8 @@ field_length(const FetchField *field)
 void
 records_settle(RecordQueue *queue)
 {
-	const FetchRecord *record = queue->newest;
-	const FetchField *key;
-	const FetchField *value;
-
-	if (record == NULL)
-		return;
-	key = (const FetchField *) (record + 1);
-	value = (const FetchField *) ((const char *) key + fetch_field_size(field_length(key)));
-	*queue->newest_witness = witness_make(record->offset, record->timestamp, key->data,
-										  field_length(key), value->data, field_length(value));
+	if (queue->newest != NULL)
+		*queue->newest_witness = record_witness(queue->newest);
 	queue->newest = NULL;
 }
 

@@ -79,6 +79,9 @@ typedef struct RecordQueue
 	int64_t last_taken_at;
 } RecordQueue;
 
+extern size_t record_payload(const FetchRecord *record);
+extern Witness record_witness(const FetchRecord *record);
+
 extern void records_init(RecordQueue *queue, size_t limit);
 extern void records_destroy(RecordQueue *queue);
 extern FetchChunk *records_take(RecordQueue *queue);

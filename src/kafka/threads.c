@@ -16,6 +16,7 @@
 
 #define INTERCEPTOR "kafka_source"
 #define FETCH_API_KEY 1
+#define METADATA_API_KEY 3
 
 typedef struct CallMemory
 {
@@ -75,6 +76,17 @@ on_broker_state(rd_kafka_t *rk, int32_t broker, const char *protocol, const char
 	return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+static rd_kafka_resp_err_t
+on_request(rd_kafka_t *rk, int socket, const char *name, int32_t broker, int16_t api,
+		   int16_t version, int32_t correlation, size_t size, void *arg)
+{
+	KafkaHandle *handle = arg;
+
+	if (api == METADATA_API_KEY && handle->follows)
+		handle->lookups++;
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
 /* Two brokers' threads may race here, and either size will do. */
 static rd_kafka_resp_err_t
 on_response(rd_kafka_t *rk, int socket, const char *name, int32_t broker, int16_t api,
@@ -95,6 +107,7 @@ on_new_client(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *handle, char *e
 {
 	(void) rd_kafka_interceptor_add_on_broker_state_change(rk, INTERCEPTOR, on_broker_state,
 														   handle);
+	(void) rd_kafka_interceptor_add_on_request_sent(rk, INTERCEPTOR, on_request, handle);
 	return rd_kafka_interceptor_add_on_response_received(rk, INTERCEPTOR, on_response, handle);
 }
 

@@ -27,11 +27,13 @@ typedef struct KafkaHandle
 	int64_t created_at; /* on clock_ms */
 	atomic_int references;
 	atomic_bool fetching; /* a fetcher has its partitions */
+	atomic_bool follows;  /* its fetcher has ranges without an end */
 	char *sasl_username;  /* as configured, or empty; see wake_brokers */
 	char *sasl_password;
 
 	/* Kept by librdkafka's threads. */
 	atomic_uint connections[BROKER_SLOTS]; /* how many were made to each broker */
+	atomic_uint lookups;				   /* of metadata, if it follows */
 	atomic_size_t largest_response;		   /* to a fetch, since the fetcher last looked */
 
 	/* What one fetcher leaves for the next. */
@@ -40,12 +42,18 @@ typedef struct KafkaHandle
 	int64_t paced_bytes;
 } KafkaHandle;
 
-/* A number for the present connection to a broker.  It is never negative. */
+/*
+ * A number for the present connection to a broker.  It is never negative.
+ *
+ * A topic can be made again under a fetch that stays open, on one connection.
+ * librdkafka tells nobody that it has missed the topic, but it does look up the
+ * metadata then.  So where fetches stay open, that changes the number too.
+ */
 static inline int64_t
 handle_source(KafkaHandle *handle, int32_t broker)
 {
 	return (int64_t) (broker & INT32_MAX) << 32 |
-		   handle->connections[(uint32_t) broker % BROKER_SLOTS];
+		   (handle->connections[(uint32_t) broker % BROKER_SLOTS] + handle->lookups);
 }
 
 /* The head of a request's struct, which says what to ask and receives the answer. */

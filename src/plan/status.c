@@ -119,6 +119,7 @@ static List *
 survey_rows(const Survey *survey)
 {
 	ErrorData *restored = runner_restored_schedule(survey->job);
+	const char *trouble = runner_follower_trouble(survey->job->name);
 	ErrorData *no_target = NULL;
 	List *rows = NIL;
 	ListCell *cell;
@@ -133,6 +134,11 @@ survey_rows(const Survey *survey)
 		row = partition_status(survey->job, partition, no_target);
 		if (restored != NULL && strcmp(row->state, "ok") == 0)
 			set_fault(row, "misconfigured", restored);
+		if (trouble != NULL && strcmp(row->state, "ok") == 0 && row->lag > 0)
+		{
+			row->state = "failing";
+			row->error = trouble;
+		}
 		rows = lappend(rows, row);
 	}
 	foreach(cell, survey->unmatched)

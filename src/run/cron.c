@@ -17,7 +17,6 @@
 
 #include "run/cron.h"
 #include "run/cron_database.h"
-#include "run/cron_login.h"
 #include "store/runners.h"
 
 #define ENTRY_PREFIX "kafka_source:"
@@ -70,6 +69,29 @@ can_log_in(Oid role)
 	return can;
 }
 
+/* Only pg_cron 1.5 and later have this setting, as they have the cure for the stall. */
+#define SETTING_SINCE_1_5 "cron.timezone"
+
+/* Says what goes wrong with pg_cron in the mode that it is in. */
+static void
+warn_of_cron(const Job *job, const char *role)
+{
+	const char *workers = GetConfigOption("cron.use_background_workers", true, false);
+	const char *name = quote_literal_cstr(job->name);
+
+	if (workers == NULL || strcmp(workers, "on") != 0)
+		ereport(
+			NOTICE, errmsg("pg_cron must be able to log in as role \"%s\"", role),
+			errdetail("It connects like a client, and cron.job_run_details shows if that fails."),
+			errhint("Set cron.use_background_workers = on, or load without pg_cron by "
+					"kafka_source.start(%s).",
+					name));
+	else if (GetConfigOption(SETTING_SINCE_1_5, true, false) == NULL)
+		ereport(
+			WARNING, errmsg("pg_cron 1.4 starts no other job while a long run lasts"),
+			errhint("Update it to 1.5, or load without pg_cron by kafka_source.start(%s).", name));
+}
+
 /*
  * Replaces the job's entries.  They are made with the caller's own rights in
  * pg_cron and run as the caller, except that a superuser's run as the owner.
@@ -96,7 +118,6 @@ cron_schedule(Job *job, const char *schedule, int workers)
 				errmsg("pg_cron would not be able to log in as role \"%s\"", role),
 				errdetail("The role lacks LOGIN."),
 				errhint("Schedule the job as a member of the role that can log in."));
-	cron_check_login(database, role);
 
 	/* Anybody may call cron.schedule, but cron.schedule_in_database takes a grant. */
 	elsewhere = superuser() || strcmp(cron_database(), database) != 0;
@@ -120,6 +141,7 @@ cron_schedule(Job *job, const char *schedule, int workers)
 	job->schedule = schedule;
 	job_update(job);
 	runner_set(job, RUNNER_CRON, workers);
+	warn_of_cron(job, role);
 }
 
 /*

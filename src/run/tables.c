@@ -110,6 +110,42 @@ refuse_shared_names(List *pairings, ErrorData **errors)
 	}
 }
 
+/* Names each topic's table, or says why it can have none.  The arrays start zeroed. */
+static void
+pair_topics(const Survey *survey, Pairing *pairings, ErrorData **errors)
+{
+	List *with_placeholders = NIL;
+
+	for (int i = 0; i < list_length(survey->topics); i++)
+	{
+		const SurveyTopic *topic = list_nth(survey->topics, i);
+
+		if (topic->options.target == NULL || !topic->listed)
+			continue;
+		pairings[i] = (Pairing){survey->job, topic->name, &topic->options, .number = i};
+		errors[i] = attempt(find_table, &pairings[i]);
+		if (errors[i] == NULL && topic->options.target_parts != NULL)
+			with_placeholders = lappend(with_placeholders, &pairings[i]);
+	}
+	refuse_shared_names(with_placeholders, errors);
+}
+
+/* By the number of each topic, whether tables_prepare would have nothing to make or refuse. */
+bool *
+tables_are_ready(const Survey *survey)
+{
+	int ntopics = list_length(survey->topics);
+	ErrorData **errors = palloc0(ntopics * sizeof(ErrorData *));
+	Pairing *pairings = palloc0(ntopics * sizeof(Pairing));
+	bool *ready = palloc(ntopics);
+
+	pair_topics(survey, pairings, errors);
+	for (int i = 0; i < ntopics; i++)
+		ready[i] = errors[i] == NULL && !pairings[i].missing &&
+				   topic_target_missing(survey->job, list_nth(survey->topics, i)) == NULL;
+	return ready;
+}
+
 /*
  * Makes the missing tables of the topics that have work, planned or queued.
  * Returns, by the number of each topic, why it cannot be loaded.  If there are
@@ -122,7 +158,6 @@ tables_prepare(const Survey *survey, List **unmade)
 	ErrorData **errors = palloc0(ntopics * sizeof(ErrorData *));
 	Pairing *pairings = palloc0(ntopics * sizeof(Pairing));
 	bool *has_work = palloc0(ntopics);
-	List *with_placeholders = NIL;
 	int made = 0;
 
 	for (int i = 0; i < survey->count; i++)
@@ -131,18 +166,7 @@ tables_prepare(const Survey *survey, List **unmade)
 	if (memchr(has_work, true, ntopics) == NULL)
 		return errors;
 
-	for (int i = 0; i < ntopics; i++)
-	{
-		const SurveyTopic *topic = list_nth(survey->topics, i);
-
-		if (topic->options.target == NULL || !topic->listed)
-			continue;
-		pairings[i] = (Pairing){survey->job, topic->name, &topic->options, .number = i};
-		errors[i] = attempt(find_table, &pairings[i]);
-		if (errors[i] == NULL && topic->options.target_parts != NULL)
-			with_placeholders = lappend(with_placeholders, &pairings[i]);
-	}
-	refuse_shared_names(with_placeholders, errors);
+	pair_topics(survey, pairings, errors);
 
 	for (int i = 0; i < ntopics; i++)
 	{

@@ -12,6 +12,7 @@
 
 /* Both need JOB_LOCK_PLAN, so that two runs do not make the same table. */
 extern ErrorData **tables_prepare(const Survey *survey, List **unmade);
+extern bool *tables_are_ready(const Survey *survey);
 extern List *tables_make_some(const Job *job, List *topics);
 
 #endif

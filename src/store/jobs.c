@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
 
@@ -195,6 +197,16 @@ job_open(const char *name, LOCKMODE lock)
 	if (job->fault != NULL)
 		ThrowErrorData(job->fault);
 	return job;
+}
+
+/*
+ * Waits for the followers' transactions, and keeps new ones out.  Each reads this
+ * table before our others, so whoever has it can lock those without a deadlock.
+ */
+void
+jobs_lock_table(void)
+{
+	(void) RangeVarGetRelid(makeRangeVar(EXTENSION_NAME, "jobs", -1), AccessExclusiveLock, true);
 }
 
 /* Lets one transaction at a time write to the job's commit_group. */

@@ -7,8 +7,8 @@
 #include "store/ledger.h"
 
 #define NEW_ROWS                                                                                   \
-	"unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)"                                                  \
-	" AS n(topic, partition, low, high, kind, reason, messages, bytes, microseconds)"
+	"unnest($2, $3, $4, $5, $6, $7, $8, $9, $10) WITH ORDINALITY"                                  \
+	" AS n(topic, partition, low, high, kind, reason, messages, bytes, microseconds, place)"
 
 static void
 add_row(void *arg, LedgerKind kind, OffsetRange range)
@@ -42,14 +42,42 @@ ledger_begin(void)
 	return ledger;
 }
 
+#define INSERT_ROWS                                                                                \
+	"INSERT INTO kafka_source.ledger (job, topic, partition, low_watermark, high_watermark,"       \
+	" kind, reason, messages, bytes, duration)"                                                    \
+	" SELECT $1, topic, partition, low, high, kind, reason, messages, bytes,"                      \
+	" microseconds * interval '1 microsecond' FROM "
+
+#define RECENT "job = $1 AND recorded_at > now() - interval '10 minutes'"
+
 void
 ledger_write(const char *job, const Ledger *ledger)
 {
+	static CatalogQuery query = {INSERT_ROWS NEW_ROWS};
+
+	query_with_arrays(&query, job, &ledger->rows);
+}
+
+/*
+ * The same, but a loaded range that goes on from its partition's last row, if
+ * that is recent, is added to that row.  No indexed column changes, so this
+ * leaves nothing for VACUUM.  The locks on the watermarks keep others off.
+ */
+void
+ledger_extend(const char *job, const Ledger *ledger)
+{
 	static CatalogQuery query = {
-		"INSERT INTO kafka_source.ledger (job, topic, partition, low_watermark, high_watermark,"
-		" kind, reason, messages, bytes, duration)"
-		" SELECT $1, topic, partition, low, high, kind, reason, messages, bytes,"
-		" microseconds * interval '1 microsecond' FROM " NEW_ROWS};
+		"WITH n AS (SELECT * FROM " NEW_ROWS "),"
+		" last AS (SELECT max(id) AS id FROM kafka_source.ledger"
+		"  WHERE " RECENT
+		" AND topic = ANY ($2) AND partition = ANY ($3) GROUP BY topic, partition),"
+		" merged AS (UPDATE kafka_source.ledger l SET high_watermark = n.high,"
+		"   messages = l.messages + n.messages, bytes = l.bytes + n.bytes,"
+		"   duration = l.duration + n.microseconds * interval '1 microsecond'"
+		"  FROM n WHERE " RECENT " AND l.id IN (TABLE last) AND n.kind = 'loaded'"
+		"   AND (l.topic, l.partition, l.high_watermark, l.kind, l.reason)"
+		"    = (n.topic, n.partition, n.low, n.kind, n.reason)"
+		"  RETURNING n.place) " INSERT_ROWS "n WHERE place NOT IN (TABLE merged) ORDER BY place"};
 
 	query_with_arrays(&query, job, &ledger->rows);
 }

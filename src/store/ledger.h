@@ -31,6 +31,7 @@ typedef struct Ledger
 
 extern Ledger *ledger_begin(void);
 extern void ledger_write(const char *job, const Ledger *ledger);
+extern void ledger_extend(const char *job, const Ledger *ledger);
 extern void ledger_complete(const char *job, const Ledger *readings);
 
 #endif

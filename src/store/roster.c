@@ -79,14 +79,14 @@ is_seated(uint64 job, int worker)
 	return false;
 }
 
-/* Returns false if the job has a worker of that number already.  Any number of sessions give 0. */
+/* Returns false if another is the job's worker of that number.  Any number of sessions give 0. */
 bool
 roster_join(uint64 job, int worker)
 {
 	bool taken;
 
 	lock_roster(LW_EXCLUSIVE);
-	taken = worker > 0 && is_seated(job, worker);
+	taken = own_seat == NULL && worker > 0 && is_seated(job, worker);
 	for (int i = 0; !taken && own_seat == NULL && i < MAX_FOLLOWERS; i++)
 	{
 		if (OidIsValid(roster->seats[i].database))
@@ -115,13 +115,19 @@ roster_leave(void)
 	LWLockRelease(&roster->lock);
 }
 
-/* Names this process's row in the table of runs.  From the first call on, it has a share. */
+/* Names this process's row in the table of runs.  It has a share until it gives 0. */
 void
 roster_begin_run(int64 run_id)
 {
 	lock_roster(LW_EXCLUSIVE);
 	own_seat->run_id = run_id;
 	LWLockRelease(&roster->lock);
+}
+
+bool
+roster_is_following(uint64 job)
+{
+	return own_seat != NULL && own_seat->job == job && own_seat->run_id != 0;
 }
 
 /* This process's. */

@@ -17,6 +17,7 @@ typedef struct Share
 extern bool roster_join(uint64 job, int worker);
 extern void roster_leave(void);
 extern void roster_begin_run(int64 run_id);
+extern bool roster_is_following(uint64 job);
 extern Share roster_share(void);
 extern bool roster_has_worker(uint64 job, int worker);
 extern List *roster_runs(uint64 job);

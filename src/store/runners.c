@@ -47,6 +47,17 @@ runner_remove(const Job *job, const char *runner)
 	catalog_query(&query, &params);
 }
 
+/* Their names, of all owners. */
+List *
+runner_started_jobs(void)
+{
+	static CatalogQuery query = {
+		"SELECT job FROM kafka_source.runners WHERE runner = '" RUNNER_WORKERS "' ORDER BY job"};
+	Row params = {0};
+
+	return query_texts(&query, &params);
+}
+
 /* How many workers the job was started with; 0 if it is not started. */
 int
 runner_workers(const char *job)

@@ -41,6 +41,15 @@ installed_version(void)
 	return version;
 }
 
+/* False also if the extension is not in this database. */
+bool
+version_is_current(void)
+{
+	char *version = installed_version();
+
+	return version != NULL && strcmp(version, EXTENSION_VERSION) == 0;
+}
+
 /* Raises an error that says to run the update, unless the versions agree. */
 void
 version_require_current(void)

@@ -5,6 +5,7 @@
 #ifndef KS_STORE_VERSION_H
 #define KS_STORE_VERSION_H
 
+extern bool version_is_current(void);
 extern void version_require_current(void);
 
 #endif

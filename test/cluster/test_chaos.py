@@ -1,5 +1,6 @@
 """Exactly once while brokers, backends and PostgreSQL itself fail.
 
+Two jobs load the same topics: `chaos` by calls of `run`, and `live`, which is started once.
 CHAOS_FULL=1 gives the long form, and CHAOS_SEED another order of faults.
 """
 
@@ -30,18 +31,22 @@ FAULTS = {
     "cancel_backends": (430, 3),
     "terminate_backends": (430, 3),
     "kill_postgres": (40, 2),
+    "restart_postgres": (10, 1),
+    "promote_standby": (5, 1),
 }
 BURST = 1500 if FULL else 3000
 WORKERS = 3
 DEADLINE = 120
 JOB_OPTIONS = {"commit_messages": 250, "split": True}
+TABLES = {"chaos": "events", "live": "live_events"}
+SETTINGS = {"kafka_source.timeout": "2s", "shared_preload_libraries": "kafka_source"}
 
 
 class Workers:
     """Call `run` over and over, as pg_cron would, whatever became of the last call."""
 
-    def __init__(self, postgres):
-        self.conninfo = postgres.conninfo("chaos") + " application_name=worker"
+    def __init__(self, chaos):
+        self.chaos = chaos
         self.outcomes = []
         """`ok`, a SQLSTATE or `disconnected`, for each call."""
         self._stop = threading.Event()
@@ -49,8 +54,9 @@ class Workers:
 
     def _work(self):
         while not self._stop.wait(0.1):
+            conninfo = self.chaos.postgres.conninfo("chaos") + " application_name=worker"
             try:
-                with psycopg.connect(self.conninfo, autocommit=True) as connection:
+                with psycopg.connect(conninfo, autocommit=True) as connection:
                     while not self._stop.wait(0.1) and not connection.closed:
                         self._call(connection)
             except psycopg.OperationalError:
@@ -77,10 +83,11 @@ class Workers:
 class Chaos:
     """Writes numbered messages, and has a method for each fault."""
 
-    def __init__(self, kafka, postgres):
+    def __init__(self, kafka, new_postgres):
         self.random = random.Random(SEED)
         self.kafka = kafka
-        self.postgres = postgres
+        self.new_postgres = new_postgres
+        self.postgres = new_postgres(SETTINGS)
         self.partitions = 6
         self.topic = kafka.create_topic(self.partitions)
         self.fragile = kafka.create_topic(
@@ -88,14 +95,16 @@ class Chaos:
         )
         """Its messages have negative ids, and unclean elections take some of them away."""
         self.fragile_sent = 0
-        self.db = postgres.create_database("chaos")
+        self.db = self.postgres.create_database("chaos")
         self.db.create_server("kafka", kafka.bootstrap_servers)
-        self.db.run("CREATE TABLE events (id bigint); CREATE INDEX ON events (id) WHERE id < 0")
-        self.db.run(
-            "SELECT create_job('chaos', 'kafka', %s, target => 'events', options => %s)",
-            [self.topic, self.fragile],
-            JOB_OPTIONS,
-        )
+        for job, table in TABLES.items():
+            self.db.run(f"CREATE TABLE {table} (id bigint)")
+            self.db.run(f"CREATE INDEX ON {table} (id) WHERE id < 0")
+            self.db.run(
+                "SELECT create_job(%s, 'kafka', %s, target => %s, options => %s)",
+                *(job, [self.topic, self.fragile], table, JOB_OPTIONS),
+            )
+        self.db.run("SELECT start('live', 2)")
         self.producer = kafka.producer(
             enable_idempotence=True,
             message_timeout_ms=0,
@@ -121,11 +130,12 @@ class Chaos:
         self.producer.poll(0)
 
     def loaded(self):
-        return self.db.value(
+        """By the job that has got less far."""
+        query = (
             "SELECT coalesce(sum(next_offset + (SELECT coalesce(sum(upper(r) - lower(r)), 0)"
-            " FROM unnest(done_ahead) r)), 0) FROM watermarks WHERE topic = %s",
-            self.topic,
+            " FROM unnest(done_ahead) r)), 0) FROM watermarks WHERE job = %s AND topic = %s"
         )
+        return min(self.db.value(query, job, self.topic) for job in TABLES)
 
     def wait_until_loaded(self, count):
         wait_until(lambda: self.loaded() >= count, DEADLINE, f"{count} messages to be loaded")
@@ -205,11 +215,14 @@ class Chaos:
         self._wait_for_fragile(new, "an unclean election", lambda p: p.leader == new.id)
         self._send_fragile(1000, new)
         self.kafka.heal()
-        self._recover_fragile()
+        for job, table in TABLES.items():
+            self._recover_fragile(job, table)
 
     def _last_fragile_is_loaded(self):
-        query = "SELECT count(*) FROM events WHERE id < 0 AND id <= 599 - %s"
-        return self.db.value(query, self.fragile_sent) == 600
+        query = "SELECT count(*) FROM {} WHERE id < 0 AND id <= 599 - %s"
+        return all(
+            self.db.value(query.format(t), self.fragile_sent) == 600 for t in TABLES.values()
+        )
 
     def fragile_log(self):
         """The ids that Kafka holds, by offset."""
@@ -222,16 +235,16 @@ class Chaos:
                 log += [json.loads(message.value())["id"] for message in batch]
         return log
 
-    def _recover_fragile(self):
+    def _recover_fragile(self, job, table):
         """The job must say why it is held. Its operator seeks to the first message it lacks."""
-        status = "SELECT state, error FROM status() WHERE topic = %s"
+        status = f"SELECT state, error FROM status('{job}') WHERE topic = %s"
         wait_until(
             lambda: self.db.row(status, self.fragile).state == "replaced", DEADLINE, "a hold"
         )
         assert "the log was truncated" in self.db.row(status, self.fragile).error
-        loaded = set(self.db.column("SELECT id FROM events WHERE id < 0"))
+        loaded = set(self.db.column(f"SELECT id FROM {table} WHERE id < 0"))
         first = next(offset for offset, id in enumerate(self.fragile_log()) if id not in loaded)
-        self.db.run("SELECT seek('chaos', %s, %s, 0)", first, self.fragile)
+        self.db.run("SELECT seek(%s, %s, %s, 0)", job, first, self.fragile)
 
     def move_leader(self):
         partition = self.random.randrange(self.partitions)
@@ -249,6 +262,13 @@ class Chaos:
             " ORDER BY state, pid LIMIT %s",
             self.random.randint(1, WORKERS),
         )
+        # One in ten, in the long form: a worker takes seconds to come back.
+        if not FULL or self.random.random() < 0.1:
+            self.db.run(
+                f"SELECT {function}(pid) FROM pg_stat_activity"
+                " WHERE backend_type = 'kafka_source live' ORDER BY state, pid LIMIT %s",
+                self.random.randint(1, 2),
+            )
 
     def cancel_backends(self):
         self._signal_workers("pg_cancel_backend")
@@ -256,18 +276,34 @@ class Chaos:
     def terminate_backends(self):
         self._signal_workers("pg_terminate_backend")
 
-    def kill_postgres(self):
-        self.postgres.kill()
+    def _reconnect(self):
         self.db.close()
-        self.postgres.start()
         self.db = self.postgres.connect("chaos")
 
+    def kill_postgres(self):
+        self.postgres.kill()
+        self.postgres.start()
+        self._reconnect()
 
-def ledger_ranges(db, topic):
+    def restart_postgres(self):
+        self.postgres.restart()
+        self._reconnect()
+
+    def promote_standby(self):
+        """It may lack the last commits, and then loads their messages itself."""
+        standby = self.new_postgres(SETTINGS, primary=self.postgres)
+        self.start_a_load()
+        self.postgres.kill()
+        standby.promote()
+        self.postgres = standby
+        self._reconnect()
+
+
+def ledger_ranges(db, job, topic):
     """By partition, the one range that its rows make up. Fails at a gap or an overlap."""
     ranges = {}
-    query = "SELECT * FROM ledger WHERE topic = %s ORDER BY partition, low_watermark"
-    for row in db.rows(query, topic):
+    query = "SELECT * FROM ledger WHERE job = %s AND topic = %s ORDER BY partition, low_watermark"
+    for row in db.rows(query, job, topic):
         low, high = ranges.get(row.partition, (0, 0))
         assert (row.kind, row.low_watermark) == ("loaded", high), row
         ranges[row.partition] = (low, row.high_watermark)
@@ -278,7 +314,7 @@ def ledger_ranges(db, topic):
 def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres, capsys):
     print(f"CHAOS_SEED={SEED}")
     started = time.monotonic()
-    chaos = Chaos(kafka3, new_postgres({"kafka_source.timeout": "2s"}))
+    chaos = Chaos(kafka3, new_postgres)
     faults = [
         name for name, (long, short) in FAULTS.items() for _ in range(long if FULL else short)
     ]
@@ -286,7 +322,7 @@ def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres,
     seconds = Counter()
     during_a_load = 0
 
-    with Workers(chaos.postgres) as workers:
+    with Workers(chaos) as workers:
         for fault in faults:
             began = time.monotonic()
             chaos.start_a_load()
@@ -298,14 +334,16 @@ def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres,
 
     with chaos.db as db:
         wait_until(chaos.runs_cleanly, DEADLINE, "a run without an error, and no lag")
-        duplicates = db.value("SELECT count(*) - count(DISTINCT id) FROM events")
-        missing = db.value(
-            "SELECT count(*) FROM generate_series(0, %s - 1) n"
-            " WHERE NOT EXISTS (SELECT FROM events WHERE id = n)",
-            chaos.sent,
-        )
         kept = chaos.fragile_log()
-        missing += len(set(kept) - set(db.column("SELECT id FROM events WHERE id < 0")))
+        duplicates = missing = 0
+        for table in TABLES.values():
+            duplicates += db.value(f"SELECT count(*) - count(DISTINCT id) FROM {table}")
+            missing += db.value(
+                "SELECT count(*) FROM generate_series(0, %s - 1) n"
+                f" WHERE NOT EXISTS (SELECT FROM {table} WHERE id = n)",
+                chaos.sent,
+            )
+            missing += len(set(kept) - set(db.column(f"SELECT id FROM {table} WHERE id < 0")))
         with capsys.disabled():
             print(f"\nseed {SEED}: {len(faults)} faults, {during_a_load} with a load under way")
             for fault in FAULTS:
@@ -318,10 +356,9 @@ def test_every_acknowledged_message_is_loaded_exactly_once(kafka3, new_postgres,
             print(f"time {time.monotonic() - started:.0f} s")
 
         assert (duplicates, missing) == (0, 0)
-        assert db.value("SELECT count(*) FROM events WHERE id >= 0") == chaos.sent
         assert chaos.acknowledged == chaos.sent
-        logs = kafka3.offsets(chaos.topic)
-        assert ledger_ranges(db, chaos.topic) == {
-            each: log for each, log in logs.items() if log != (0, 0)
-        }
+        logs = {each: log for each, log in kafka3.offsets(chaos.topic).items() if log != (0, 0)}
+        for job, table in TABLES.items():
+            assert db.value(f"SELECT count(*) FROM {table} WHERE id >= 0") == chaos.sent
+            assert ledger_ranges(db, job, chaos.topic) == logs
         assert not [outcome for outcome in workers.outcomes if outcome.startswith(("40", "XX"))]

@@ -165,19 +165,18 @@ def test_a_restored_job_runs_by_hand_and_a_promoted_standby_by_itself(start, new
 
 
 @pytest.mark.pg_cron
-def test_where_its_jobs_could_not_log_in_schedule_says_what_to_set(start):
-    settings = {"cron.use_background_workers": "off", "listen_addresses": "127.0.0.1"}
-    server, db, cron = start("shop", settings)
-    rules = server.data / "pg_hba.conf"
-    rules.write_text("local all all trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
-    error = db.error(SCHEDULE)
-    assert error.diag.message_primary == 'pg_cron would not be able to log in as role "clerk"'
-    assert "Set cron.use_background_workers = on" in error.diag.message_hint
-    assert cron.rows(ENTRIES) == []
-
-    rules.write_text("host shop clerk 127.0.0.0/8 trust\n" + rules.read_text())
+@pytest.mark.parametrize("workers", ["on", "off"])
+def test_schedule_says_what_can_go_wrong_with_pg_cron_and_points_to_start(start, workers):
+    _, db, cron = start("shop", {"cron.use_background_workers": workers})
     db.run(SCHEDULE)
-    assert (len(cron.rows(ENTRIES)), db.notices) == (1, [])
+    assert len(cron.rows(ENTRIES)) == 1
+    expected = ['NOTICE: pg_cron must be able to log in as role "clerk"']
+    if workers == "on":
+        version = cron.value("SELECT extversion FROM pg_extension WHERE extname = 'pg_cron'")
+        stall = "WARNING: pg_cron 1.4 starts no other job while a long run lasts"
+        expected = [stall] * version.startswith("1.4")
+    assert [notice.splitlines()[0] for notice in db.notices] == expected
+    assert all("kafka_source.start('shop')" in notice for notice in db.notices)
 
 
 @pytest.mark.pg_cron

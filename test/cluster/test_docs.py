@@ -9,7 +9,7 @@ import pytest
 from events import decimal, event, wrapped
 from formats import record
 
-from harness import Kafka, Message
+from harness import Kafka, Message, wait_until
 from harness.paths import CHECKOUT
 
 PAGES = {
@@ -41,6 +41,7 @@ PAGE_RESULTS = {
         " (SELECT sum(user_id) FROM visits) FROM sales, accounts WHERE kafka_offset = 1",
         "2|sku-1|Ada|Rome|3|3",
     ),
+    "following.md": ("SELECT target, (SELECT count(*) FROM runners) FROM jobs", "public.events|0"),
     "formats.md": ("SELECT id, amount, paid_at = 'epoch' FROM payments", "1|12.50|t"),
     "looking.md": ("SELECT sum(amount), max(first_item) FROM orders", "100|sku-3"),
     "operations.md": ("SELECT count(*) FROM status()", "3"),
@@ -162,6 +163,10 @@ def test_the_sql_of_a_page_does_what_it_says(page, new_postgres, shop_kafka, reg
 
     server.psql(script, "manual")
     query, expected = PAGE_RESULTS[page]
+    if "start(" in script:
+        idle = """SET search_path = kafka_source;
+            SELECT bool_and(lag = 0) FROM status() JOIN runners USING (job)"""
+        wait_until(lambda: server.psql(idle, "manual") != "f", what="the workers to catch up")
     assert server.psql(query, "manual") == expected
 
 

@@ -3,6 +3,8 @@
 import os
 import pwd
 import re
+import shlex
+import shutil
 import signal
 from collections.abc import Mapping
 from pathlib import Path
@@ -94,6 +96,26 @@ class Postgres(Resource):
 
     def restart(self) -> None:
         self.shut_down()
+        self.start()
+
+    def upgrade_from(self, old: "Postgres") -> None:
+        """Has pg_upgrade fill this new server from one that is shut down. Both get the settings."""
+        self.shut_down()
+        # pg_ctl starts the server that lies beside it, so it is copied to where ours is.
+        bindir = self.installation.server.parent
+        for program in self.installation.bindir.iterdir():
+            if not (bindir / program.name).exists():
+                place = shutil.copy if program.name == "pg_ctl" else os.symlink
+                place(program, bindir / program.name)
+        options = shlex.join(f"--{name}={value}" for name, value in self.settings.items())
+        run(
+            self.installation.bindir / "pg_upgrade",
+            *("-U", "postgres", "-b", bindir, "-B", bindir, "-d", old.data, "-D", self.data),
+            *("-p", str(old.port), "-P", str(self.port), "-o", options, "-O", options),
+            cwd=self.folder,
+            env=self.installation.server_environment,
+            **_server_account(),
+        )
         self.start()
 
     def promote(self) -> None:

@@ -1,0 +1,425 @@
+/*
+ * watch.c
+ *	  The steps by which a follower finds what is new.
+ *
+ * Every few seconds it looks: a survey, which takes no lock on the job.  What
+ * simply goes on at a watermark is left to the tail (kafka/tail.c), whose news
+ * is loaded without a plan or the queue.  For all else the follower does as a
+ * run does: a backlog, a first position, a jump, a table to make, a retry.
+ *
+ * Silence is not trusted here either.  Offsets that one look has seen, and
+ * that the tail has not brought by the next, count as a backlog.
+ *
+ * Followers divide the partitions only to spare each other work.  If two load
+ * the same offsets, as when one joins or leaves, the advance fails for one.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+
+#include "commit/claims.h"
+#include "kafka/threads.h"
+#include "plan/targets.h"
+#include "read/stream.h"
+#include "run/persistence.h"
+#include "run/portion.h"
+#include "run/tables.h"
+#include "run/watch.h"
+#include "store/connect.h"
+#include "store/queue.h"
+#include "util/words.h"
+
+/* Messages wait during a look, so a job whose looks are slow has fewer. */
+#define MIN_LOOK_INTERVAL_MS 2000
+#define MAX_LOOK_INTERVAL_MS 10000
+#define INTERVAL_PER_LOOK 300
+
+/* How soon a look follows, if news had to be left to somebody else. */
+#define SOON_MS 200
+
+/* A tail that is further behind a watermark is opened anew, rather than left to catch up. */
+#define MAX_OFFSETS_TO_PASS 10000
+
+static uint64
+digest_text(uint64 digest, const char *text)
+{
+	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), digest);
+}
+
+static uint64
+digest_jsonb(uint64 digest, const Jsonb *jsonb)
+{
+	return hash_bytes_extended((const unsigned char *) jsonb, (int) VARSIZE(jsonb), digest);
+}
+
+void
+watch_close(Watch *watch)
+{
+	if (watch->tail_context != NULL)
+		MemoryContextDelete(watch->tail_context);
+	watch->tail_context = NULL;
+	watch->tail = NULL;
+}
+
+/* The change may well be the cure, so what has failed is tried again at once. */
+static void
+forgive_failures(Run *run)
+{
+	HASH_SEQ_STATUS scan;
+	PartitionState *state;
+
+	hash_seq_init(&scan, run->partitions);
+	while ((state = hash_seq_search(&scan)) != NULL)
+	{
+		state->failed = false;
+		state->tries = 0;
+	}
+}
+
+/* Whether the job was altered, or its followers have changed.  If so, a look is due. */
+bool
+watch_job_changed(Watch *watch, const Job *job)
+{
+	uint64 digest = digest_text(digest_text(job->epoch, job->server), job->owner);
+	Share share = roster_share();
+
+	digest = digest_text(digest, joined(job->topics));
+	digest = digest_jsonb(digest_jsonb(digest, job->stored_options), job->topic_options);
+	if (digest == watch->definition && share.rank == watch->share.rank &&
+		share.count == watch->share.count)
+		return false;
+
+	if (digest != watch->definition)
+	{
+		forgive_failures(watch->run);
+		watch->reported = false;
+	}
+	watch->definition = digest;
+	watch->share = share;
+	watch->look_at = 0;
+	watch_close(watch);
+	return true;
+}
+
+static PartitionState *
+state_of(Watch *watch, const SurveyPartition *partition)
+{
+	return run_partition(watch->run, partition->stored.topic, partition->stored.partition);
+}
+
+/*
+ * Opens the partitions whose back-off is over, or that a seek has moved.  What
+ * the survey holds needs no back-off, and is logged when it begins.
+ */
+static void
+review_failures(Watch *watch, const Survey *survey)
+{
+	int64 now = clock_ms();
+
+	watch->failing = 0;
+	for (int i = 0; i < survey->count; i++)
+	{
+		const SurveyPartition *partition = &survey->partitions[i];
+		PartitionState *state = state_of(watch, partition);
+		bool has_problem = partition->problem != NULL;
+
+		if (has_problem || state->epoch != partition->stored.position.epoch ||
+			(!partition->omitted && partition->decision.work.count == 0))
+			state->tries = 0;
+		state->epoch = partition->stored.position.epoch;
+		state->failed &= state->tries > 0 && now < state->retry_at;
+		if (state->failed)
+			watch->look_at = Min(watch->look_at, state->retry_at);
+		watch->failing += state->tries > 0;
+		watch->reported &= state->complained || !has_problem;
+		state->complained = has_problem;
+	}
+	plan_report(survey, watch->reported ? DEBUG1 : WARNING);
+	watch->reported = true;
+}
+
+/* Whether the partition is this follower's, and may be loaded now. */
+static bool
+is_open(Watch *watch, const SurveyPartition *partition)
+{
+	uint64 place = digest_text(0, partition->stored.topic) + partition->stored.partition;
+
+	return place % watch->share.count == watch->share.rank && partition->problem == NULL &&
+		   !state_of(watch, partition)->failed;
+}
+
+/* Whether the survey has found something that the tail will not see to. */
+static bool
+has_backlog(Watch *watch, const Survey *survey)
+{
+	bool has_tail = watch->tail != NULL && tail_is_sound(watch->tail, survey->client);
+	bool found = false;
+
+	for (int i = 0; i < survey->count; i++)
+	{
+		const SurveyPartition *partition = &survey->partitions[i];
+		const Decision *decision = &partition->decision;
+		PartitionState *state = state_of(watch, partition);
+		bool is_news = has_tail && state->tries == 0 && decision->start >= state->seen_end;
+
+		if (!is_open(watch, partition) || decision->start == NO_OFFSET)
+			continue;
+		found |= decision->start != decision->previous || (decision->work.count > 0 && !is_news);
+		state->seen_end = partition->kafka != NULL ? partition->kafka->log.high : 0;
+	}
+	return found;
+}
+
+/* Spoils the survey.  A partition that has come to stop_at gets no lane. */
+static Units
+choose_lanes(Watch *watch, Survey *survey, bool **ready)
+{
+	bool *ready_topics = tables_are_ready(survey);
+	bool stops = !TIMESTAMP_IS_NOEND(survey->job->options.stop_at);
+	int count = 0;
+
+	*ready = palloc(survey->count);
+	for (int i = 0; i < survey->count; i++)
+	{
+		SurveyPartition *partition = &survey->partitions[i];
+
+		partition->decision.work = (RangeSet){0};
+		partition->omitted = !is_open(watch, partition) ||
+							 partition->decision.reason != REASON_RESUME ||
+							 (stops && partition->kafka->found < partition->kafka->log.high);
+		if (!partition->omitted)
+			(*ready)[count++] = ready_topics[partition->topic->number];
+	}
+	return plan_units(survey, NO_LIMIT);
+}
+
+static bool
+tail_fits(const Watch *watch, const Survey *survey, Units lanes)
+{
+	if (watch->tail == NULL || !tail_is_sound(watch->tail, survey->client) ||
+		lanes.count != watch->lanes.count)
+		return false;
+	for (int i = 0; i < lanes.count; i++)
+	{
+		const WorkUnit *now = &lanes.items[i];
+		const WorkUnit *before = &watch->lanes.items[i];
+
+		if (!same_partition(now, before) || now->step.epoch != before->step.epoch ||
+			now->leader_id != before->leader_id ||
+			now->step.start - tail_news(watch->tail, i).high > MAX_OFFSETS_TO_PASS)
+			return false;
+	}
+	return true;
+}
+
+static void
+open_tail(Watch *watch, const Job *job, Units lanes)
+{
+	Units endless = units_alloc(lanes.count);
+	MemoryContext caller;
+	ReadRange *ranges;
+	KafkaConfig config;
+
+	watch_close(watch);
+	if (lanes.count == 0)
+		return;
+	for (int i = 0; i < lanes.count; i++)
+		endless.items[endless.count++] =
+			unit_slice(&lanes.items[i], lanes.items[i].step.start, PG_INT64_MAX);
+	ranges = ranges_of_units(endless);
+
+	watch->tail_context =
+		AllocSetContextCreate(watch->run->context, "kafka_source tail", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(watch->tail_context);
+	config = server_config(job->server, job_owner(job));
+	watch->tail = tail_open(&config, lanes, ranges, job->options.stop_at);
+	MemoryContextSwitchTo(caller);
+}
+
+/* One slow look, as the first is, does not put off the next. */
+static void
+schedule_look(Watch *watch, int64 began_at)
+{
+	int64 took = clock_ms() - began_at;
+	int64 interval = Min(took, watch->look_ms) * INTERVAL_PER_LOOK;
+
+	watch->look_ms = took;
+	watch->look_at = clock_ms() + Max(MIN_LOOK_INTERVAL_MS, Min(interval, MAX_LOOK_INTERVAL_MS));
+}
+
+static void
+fall_behind(Watch *watch)
+{
+	run_restart(watch->run);
+	watch->behind = true;
+}
+
+/* Surveys the job.  Then the follower is either behind, or has a tail where its watermarks are. */
+void
+watch_look(Watch *watch)
+{
+	MemoryContext look =
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_source look", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(look);
+	Job *job = job_open(watch->run->job, JOB_LOCK_NONE);
+	bool caught_up = watch->caught_up;
+	int64 began_at = clock_ms();
+	int64 last_group = 0;
+	Survey *survey;
+	Units lanes;
+
+	watch->caught_up = false;
+	(void) watch_job_changed(watch, job);
+	job_require_destination(job);
+	survey = survey_beside_queue(job, &last_group, CHECK_TO_LOAD);
+	schedule_look(watch, began_at);
+	watch->several_topics = list_length(survey->topics) > 1;
+	review_failures(watch, survey);
+	persistence_note_survey(survey);
+
+	if ((has_backlog(watch, survey) || last_group > 0) && !caught_up)
+		fall_behind(watch);
+	else
+	{
+		lanes = choose_lanes(watch, survey, &watch->ready);
+		if (!tail_fits(watch, survey, lanes))
+			open_tail(watch, job, lanes);
+		if (watch->look != NULL)
+			MemoryContextDelete(watch->look);
+		MemoryContextSetParent(look, watch->run->context);
+		watch->look = look;
+		watch->lanes = lanes;
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* Whether a lane's news simply goes on at its watermark, and nobody else has been given it. */
+static bool
+is_straight(const WorkUnit *lane, const StoredWatermark *stored, Units queued)
+{
+	for (int i = 0; i < queued.count; i++)
+	{
+		if (same_partition(&queued.items[i], lane))
+			return false;
+	}
+	return stored->position.next != NO_OFFSET && stored->position.epoch == lane->step.epoch &&
+		   stored->position.ahead.count == 0 && stored->diverged_at == NO_OFFSET;
+}
+
+/* A unit for each lane whose news can be loaded now, and its number.  Other news is forgotten. */
+static Units
+units_of_news(Watch *watch, const Job *job, int *numbers)
+{
+	Watermarks stored = {palloc(watch->lanes.count * sizeof(StoredWatermark)), 0};
+	Units queued = units_of_groups(queue_read(job->name));
+	Units units;
+
+	for (int i = 0; i < watch->lanes.count; i++)
+	{
+		const WorkUnit *lane = &watch->lanes.items[i];
+		OffsetRange news = tail_news(watch->tail, i);
+
+		if (news.low == news.high)
+			continue;
+		numbers[stored.count] = i;
+		stored.items[stored.count++] = watermark_absent(lane->topic, lane->partition, 0);
+	}
+	watermarks_fetch(job->name, stored, WATERMARKS_UNLOCKED);
+
+	units = units_alloc(stored.count);
+	for (int i = 0; i < stored.count; i++)
+	{
+		int number = numbers[i];
+		WorkUnit unit = watch->lanes.items[number];
+		PartitionState *state = run_partition(watch->run, unit.topic, unit.partition);
+		OffsetRange range = {stored.items[i].position.next, tail_news(watch->tail, number).high};
+
+		if (range.low >= range.high || state->failed)
+			tail_forget(watch->tail, number, range.high);
+		else if (!watch->ready[number] || !is_straight(&unit, &stored.items[i], queued))
+		{
+			tail_forget(watch->tail, number, range.high);
+			state->seen_end = range.high;
+			watch->look_at = Min(watch->look_at, clock_ms() + (watch->ready[number] ? SOON_MS : 0));
+		}
+		else
+		{
+			unit.step.range = range;
+			unit.step.previous = unit.step.start = range.low;
+			unit.latest = range.high;
+			unit.size = (double) unit_offsets(&unit);
+			numbers[units.count] = number;
+			units.items[units.count++] = unit;
+		}
+	}
+	return units;
+}
+
+/*
+ * Whether the units' tables can be locked at once.  To wait for one under the
+ * job's lock would deadlock with a session that alters the table and then the job.
+ */
+static bool
+lock_targets(const Job *job, Units units)
+{
+	for (int i = 0; i < units.count; i++)
+	{
+		const char *topic = units.items[i].topic;
+		Options options;
+		Oid target;
+
+		if (i > 0 && strcmp(topic, units.items[i - 1].topic) == 0)
+			continue;
+		options = job_topic_options(job, topic);
+		target = topic_target(&options, topic);
+		if (OidIsValid(target) && !ConditionalLockRelationOid(target, RowExclusiveLock))
+			return false;
+	}
+	return true;
+}
+
+/* Loads what the tail has brought.  Needs JOB_LOCK_FOLLOW. */
+void
+watch_load_news(Watch *watch)
+{
+	Run *run = watch->run;
+	Job *job = job_open(run->job, JOB_LOCK_NONE);
+	WorkGroup news = {0};
+	UnitOutcome *outcomes;
+	Units units;
+	int *numbers;
+
+	if (watch_job_changed(watch, job))
+		return;
+	numbers = palloc(watch->lanes.count * sizeof(int));
+	news.units = units_of_news(watch, job, numbers);
+	if (news.units.count == 0)
+		return;
+
+	/* A child's parent may be on its way in another topic.  A run knows how to wait for that. */
+	run->terms.patience.all = watch->several_topics;
+	units = run_take_portion(&news, job->options.commit_messages);
+	if (!lock_targets(job, units))
+	{
+		fall_behind(watch);
+		return;
+	}
+	outcomes = portion_load(job, units, &run->terms);
+	for (int i = 0; i < units.count; i++)
+	{
+		Amounts *amounts = &outcomes[i].amounts;
+
+		/* Of a handler's units nothing is known before the commit, which is too late to merge. */
+		if (amounts->bytes < 0 && outcomes[i].position == units.items[i].step.range.high)
+			(void) tail_measure(watch->tail, numbers[i], units.items[i].step.range,
+								&amounts->messages, &amounts->bytes);
+	}
+	run_advance(run, job, units, outcomes);
+
+	for (int i = 0; i < units.count; i++)
+		tail_forget(watch->tail, numbers[i], outcomes[i].position);
+	if (run_next_step(run) != NULL)
+		fall_behind(watch);
+}
