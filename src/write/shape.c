@@ -239,6 +239,48 @@ old_row(Shaper *shaper, MemoryContext context)
 	return removing_row(shaper, OPERATION_DELETE, context);
 }
 
+/*
+ * Debezium sends a delete only when the key that it knows has changed.  For a
+ * table with another key, this is the delete of the row that has moved, or NULL.
+ */
+static TableRow *
+moved_row(Shaper *shaper, MemoryContext context)
+{
+	const Target *target = shaper->target;
+	Change *change = shaper->change;
+	Datum keys[2][INDEX_MAX_KEYS];
+	TableRow *row = NULL;
+	bool is_known = true;
+
+	for (int image = 0; image < 2; image++)
+	{
+		change_turn_to(change, image == 0 ? &change->event.row : &change->event.before);
+		fill_key(shaper);
+		for (int i = 0; i < target->key->count; i++)
+		{
+			keys[image][i] = shaper->cells.values[target->key->parts[i].column];
+			is_known &= !shaper->cells.nulls[target->key->parts[i].column];
+		}
+	}
+	change->event.kind = EVENT_DELETE;
+	if (is_known && key_compare(target->key, keys[0], keys[1]) != 0)
+		row = delete_row(shaper, context);
+	change->event.kind = EVENT_UPDATE;
+	change_turn_to(change, &change->event.row);
+	return row;
+}
+
+static inline bool
+may_move(const Shaper *shaper)
+{
+	const Change *change = shaper->change;
+
+	return change->event.kind == EVENT_UPDATE && change->event.before.kind == VALUE_RECORD &&
+		   (change->key.bytes == NULL || shaper->options->key_columns != NIL) &&
+		   shaper->transform == NULL && change->rows_path == NULL &&
+		   target_replaces_rows(shaper->target);
+}
+
 /* Whether a message of Debezium's is to have no effect at all. */
 static bool
 is_ignored(const Shaper *shaper)
@@ -250,6 +292,8 @@ is_ignored(const Shaper *shaper)
 		return shaper->options->on_truncate == TRUNCATE_IGNORE;
 	if (change->value.bytes != NULL)
 		return false;
+	if (change->key.bytes == NULL)
+		return true;
 	return target != NULL ? !target_replaces_rows(target) || target->deletes_have_version
 						  : shaper->options->write_mode == WRITE_APPEND;
 }
@@ -403,6 +447,8 @@ shape_message(Shaper *shaper, const Message *message, int index, List **rows)
 	{
 		if (is_keyless && shaper->change->operation != OPERATION_TRUNCATE)
 			append_row(shaper, old_row(shaper, context), index, rows, context);
+		else if (may_move(shaper))
+			append_row(shaper, moved_row(shaper, context), index, rows, context);
 		append_row(shaper, shape_row(shaper, list_length(*rows), context), index, rows, context);
 	}
 	if (index == 0)

@@ -165,6 +165,16 @@ def test_a_table_without_a_key_says_why_it_cannot_mirror(db, kafka, keyed, cause
     assert cause in db.error(RUN).diag.message_detail
 
 
+def test_a_mirror_may_have_a_key_that_its_source_lacks(db, kafka):
+    db.run(TABLE)
+    changes = [("c", row(1), None), ("u", row(1, 1), row(1)), ("u", row(2, 1), row(1, 1))]
+    changes += [("c", row(3), None), ("d", row(3), None)]
+    messages = [event(op, new, before=old, keyed=False) for op, new, old in changes]
+    job(db, kafka, [*messages, Message(None)])
+    db.run(RUN)
+    assert rows(db) == [(2, 1, "big")]
+
+
 def test_a_foreign_key_holds_the_partition(db, kafka):
     db.run(
         f"""{TABLE}; CREATE TABLE p (n integer PRIMARY KEY);

@@ -69,7 +69,8 @@ def source(mock_registry_db, mock_registry):
     mock_registry.replies.update(json.loads(unpacked("pg/avro_registry.json.gz")))
     db.run("CREATE SCHEMA mirror; SET search_path = public, kafka_source; SET timezone = 'UTC'")
     for name in ("setup", "changes"):
-        lines = (DATA / f"pg/{name}.sql").read_text().splitlines()
+        # Not every server is built with XML, which Debezium sends as text.
+        lines = (DATA / f"pg/{name}.sql").read_text().replace(" x xml,", " x text,").splitlines()
         db.run("\n".join(each for each in lines if not re.search("PUBLICATION|emit_message", each)))
     return db
 
