@@ -142,12 +142,16 @@ classify(const KafkaConfig *config, const Complaint *complaint)
 	return (Diagnosis){FAILED_TO_REACH, text, NULL};
 }
 
-/* The most telling complaint, about one address or, with NULL, about any. */
+/*
+ * The most telling complaint, about one address or, with NULL, about any.  A
+ * broker that hung up and then refuses connections is down, whatever it wants.
+ */
 Diagnosis
 diagnose(KafkaClient *client, const char *address)
 {
 	Diagnosis best = {FAILED_TO_REACH,
 					  psprintf("no answer within %d ms", client->config.timeout_ms), NULL};
+	bool is_guess = false;
 	ListCell *cell;
 
 	foreach(cell, client->complaints)
@@ -158,8 +162,11 @@ diagnose(KafkaClient *client, const char *address)
 		if (address != NULL && strstr(complaint->text, address) == NULL)
 			continue;
 		diagnosis = classify(&client->config, complaint);
-		if (diagnosis.stage >= best.stage)
-			best = diagnosis;
+		if (diagnosis.stage < best.stage &&
+			!(is_guess && strstr(complaint->text, "Connection refused") != NULL))
+			continue;
+		best = diagnosis;
+		is_guess = may_lack_sasl(&client->config, complaint->text);
 	}
 	if (best.hint == NULL)
 		best.hint = "Check bootstrap_servers, and that the database server can reach the brokers.";
