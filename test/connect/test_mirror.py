@@ -38,8 +38,6 @@ def unequal_tables(source, ours, prefix, tables):
             return content(mirror, "mirror", table) == content(source, "public", table)
 
     with ours.connect(prefix) as mirror:
-        with contextlib.suppress(psycopg.Error):
-            mirror.run(f"CALL run('{prefix}')")
         return [table.name for table in tables if not is_equal(table)]
 
 
