@@ -15,7 +15,7 @@ REGRESS_PAIRS = 15+system 16+system 17+newest
 endif
 
 .PHONY: test test-regress test-sanitize test-cassert test-matrix test-package test-spark
-.PHONY: test-connect chaos bench demo psql lint dist deb
+.PHONY: test-connect test-prometheus chaos bench demo psql lint dist deb
 
 test:
 	@$(DEV_PROVIDE) unit cron kafka registry
@@ -49,6 +49,10 @@ test-spark:
 test-connect:
 	@$(DEV_PROVIDE) kafka registry connect:debezium:avro-converter
 	@$(DEV_SUITES) connect
+
+test-prometheus:
+	@$(DEV_PROVIDE) kafka prometheus
+	@$(DEV_SUITES) prometheus
 
 chaos:
 	@$(DEV_PROVIDE) kafka

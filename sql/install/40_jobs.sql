@@ -74,6 +74,20 @@ CREATE FUNCTION kafka_source.status(job text DEFAULT NULL)
 COMMENT ON FUNCTION kafka_source.status IS
     'how each partition of a job is doing, and what is wrong with it';
 
+CREATE FUNCTION kafka_source.health(job text DEFAULT NULL)
+    RETURNS TABLE (job text, ok boolean, runner text, lag bigint, lag_time interval,
+                   dead_letters bigint, last_success_at timestamptz, problem text)
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_health';
+COMMENT ON FUNCTION kafka_source.health IS
+    'whether each job needs attention, and how far behind it is';
+
+CREATE FUNCTION kafka_source.check_job(job text, sample integer DEFAULT 1000)
+    RETURNS TABLE (topic text, column_name text, field text, matched bigint, refused bigint,
+                   problem text)
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_check_job';
+COMMENT ON FUNCTION kafka_source.check_job IS
+    'tries recent messages against the columns, and says what to set; writes nothing';
+
 CREATE FUNCTION kafka_source.grant_access(role text) RETURNS void
     LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -20,4 +20,4 @@ $$;
 
 REVOKE ALL ON ALL ROUTINES IN SCHEMA kafka_source FROM PUBLIC;
 GRANT USAGE ON SCHEMA kafka_source TO pg_monitor;
-GRANT EXECUTE ON FUNCTION kafka_source.status TO pg_monitor;
+GRANT EXECUTE ON FUNCTION kafka_source.status, kafka_source.health TO pg_monitor;

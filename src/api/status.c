@@ -1,6 +1,6 @@
 /*
  * status.c
- *	  The SQL function status.
+ *	  The SQL functions that say how jobs are doing, or would do.
  */
 #include "postgres.h"
 
@@ -11,8 +11,13 @@
 
 #include "api/calls.h"
 #include "plan/status.h"
+#include "read/tail.h"
+#include "run/health.h"
+#include "run/trial.h"
 
 PG_FUNCTION_INFO_V1(ks_status);
+PG_FUNCTION_INFO_V1(ks_health);
+PG_FUNCTION_INFO_V1(ks_check_job);
 
 /* The named job, or all that the caller may see. */
 static List *
@@ -55,6 +60,69 @@ ks_status(PG_FUNCTION_ARGS)
 				TIMESTAMP_IS_NOBEGIN(status->last_progress_at));
 		row_add(&row, INT8OID, Int64GetDatum(status->retention_margin), !status->has_margin);
 		row_add_text(&row, status->error);
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}
+
+/* One to a line, or NULL. */
+static char *
+problems_text(List *problems)
+{
+	char *text = NULL;
+	ListCell *cell;
+
+	foreach(cell, problems)
+		text = text != NULL ? psprintf("%s\n%s", text, (char *) lfirst(cell)) : lfirst(cell);
+	return text;
+}
+
+Datum
+ks_health(PG_FUNCTION_ARGS)
+{
+	List *healths = jobs_health(visible_jobs(optional_text(fcinfo, 0)));
+	ResultSet result = result_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, healths)
+	{
+		const Health *health = lfirst(cell);
+		Interval lag_time = {.time = health->lag_microseconds};
+		Row row = {0};
+
+		row_add_text(&row, health->job->name);
+		row_add_bool(&row, health->problems == NIL);
+		row_add_text(&row, health->runner);
+		row_add_int8(&row, health->lag);
+		row_add_pointer(&row, INTERVALOID, lag_time.time >= 0 ? &lag_time : NULL);
+		row_add_int8(&row, health->dead_letters);
+		row_add(&row, TIMESTAMPTZOID, TimestampTzGetDatum(health->last_success_at),
+				TIMESTAMP_IS_NOBEGIN(health->last_success_at));
+		row_add_text(&row, problems_text(health->problems));
+		result_add(result, &row);
+	}
+	return (Datum) 0;
+}
+
+Datum
+ks_check_job(PG_FUNCTION_ARGS)
+{
+	int sample = count_argument(fcinfo, 1, "sample", MAX_TAIL_MESSAGES);
+	List *findings = trial_of_job(job_argument(fcinfo, JOB_LOCK_NONE), sample);
+	ResultSet result = result_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, findings)
+	{
+		const Finding *finding = lfirst(cell);
+		Row row = {0};
+
+		row_add_text(&row, finding->topic);
+		row_add_text(&row, finding->column);
+		row_add_text(&row, finding->field);
+		row_add_int8(&row, finding->matched);
+		row_add_int8(&row, finding->refused);
+		row_add_text(&row, finding->problem);
 		result_add(result, &row);
 	}
 	return (Datum) 0;

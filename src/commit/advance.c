@@ -241,7 +241,7 @@ apply_unit(StoredWatermark *watermark, const WorkUnit *unit, const UnitOutcome *
 	if (outcome->error != NULL &&
 		(watermark->error == NULL || unit->step.range.high <= watermark->error_offset))
 	{
-		watermark->error = error_text(outcome->error);
+		watermark->error = error_advice(outcome->error);
 		watermark->error_offset = unit->step.range.high;
 	}
 

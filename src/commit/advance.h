@@ -14,6 +14,7 @@ typedef struct UnitOutcome
 {
 	int64 position; /* all of the unit before it is loaded */
 	Amounts amounts;
+	int64 rows; /* that were inserted or updated */
 	int64 dead_letters;
 	int64 tombstones;
 	int64 passed_over;

@@ -31,6 +31,15 @@ group_call(KafkaClient *client, rd_kafka_admin_op_t op, const char *consumer_gro
 	return call;
 }
 
+/* Kafka calls a commit from outside a group that is in use that of an unknown member. */
+static const char *
+refusal_text(rd_kafka_resp_err_t error)
+{
+	if (error == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID)
+		return "the group still has consumers; stop them, or name another group";
+	return rd_kafka_err2str(error);
+}
+
 /* Finds the partitions in a group's result.  Returns why there are none, or NULL, and allocates
  * nothing. */
 static const char *
@@ -45,14 +54,14 @@ group_partitions(const AdminCall *call, const rd_kafka_topic_partition_list_t **
 		groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(call->result, &count);
 
 	if (count == 1 && rd_kafka_group_result_error(groups[0]) != NULL)
-		return rd_kafka_err2str(rd_kafka_error_code(rd_kafka_group_result_error(groups[0])));
+		return refusal_text(rd_kafka_error_code(rd_kafka_group_result_error(groups[0])));
 	*list = count == 1 ? rd_kafka_group_result_partitions(groups[0]) : NULL;
 	if (*list == NULL)
 		return "the answer does not mention the group";
 	for (int i = 0; i < (*list)->cnt; i++)
 	{
 		if ((*list)->elems[i].err != RD_KAFKA_RESP_ERR_NO_ERROR)
-			return rd_kafka_err2str((*list)->elems[i].err);
+			return refusal_text((*list)->elems[i].err);
 	}
 	return NULL;
 }
@@ -162,7 +171,7 @@ kafka_commit_result(KafkaCommit *commit)
 		return group_partitions(commit->call, &list);
 	if (!kafka_commit_is_answered(commit) || commit->call->result == NULL)
 		return "the group's coordinator did not answer in time";
-	return rd_kafka_err2str(rd_kafka_event_error(commit->call->result));
+	return refusal_text(rd_kafka_event_error(commit->call->result));
 }
 
 /*

@@ -51,8 +51,14 @@ static void
 set_fault(StatusRow *row, const char *state, const ErrorData *error)
 {
 	row->state = state;
-	row->error =
-		error->hint != NULL ? psprintf("%s. %s", error->message, error->hint) : error_text(error);
+	row->error = error_advice(error);
+}
+
+static void
+set_backlog(StatusRow *row, RangeSet backlog)
+{
+	row->backlog = backlog;
+	row->lag = ranges_total(backlog);
 }
 
 /* Most transactions end in a moment, so this is no state of its own. */
@@ -85,12 +91,13 @@ partition_status(const Job *job, const SurveyPartition *partition, const ErrorDa
 	row->has_margin = position->next != NO_OFFSET;
 	row->retention_margin = position->next - log.low;
 	if (decision->reason == REASON_RESUME || decision->reason == REASON_BOOTSTRAP)
-		row->lag = ranges_total(decision->work);
+		set_backlog(row, decision->work);
 	else if (decision->start != NO_OFFSET)
-		row->lag = ranges_total(ranges_missing(
-			position->ahead,
-			(OffsetRange){Max(log.low, row->has_margin ? position->next : decision->start),
-						  log.high}));
+		set_backlog(
+			row, ranges_missing(
+					 position->ahead,
+					 (OffsetRange){Max(log.low, row->has_margin ? position->next : decision->start),
+								   log.high}));
 
 	if (decision->reason == REASON_OUT_OF_RANGE)
 		return row;

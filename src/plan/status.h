@@ -5,6 +5,7 @@
 #ifndef KS_PLAN_STATUS_H
 #define KS_PLAN_STATUS_H
 
+#include "core/ranges.h"
 #include "store/jobs.h"
 
 /* A null is NULL, a negative number or DT_NOBEGIN. */
@@ -15,6 +16,7 @@ typedef struct StatusRow
 	int32 partition;
 	const char *state;
 	int64 lag;
+	RangeSet backlog; /* those of its offsets that can be read */
 	TimestampTz last_progress_at;
 	bool has_margin;
 	int64 retention_margin; /* negative if offsets have expired */

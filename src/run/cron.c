@@ -33,13 +33,19 @@ command_literal(const Job *job)
 
 /* Finds a job's entries by their command, whichever role made them; without a job, those of all. */
 static char *
-unschedule_sql(const Job *job)
+entries_sql(const Job *job)
 {
 	return psprintf(
-		"SELECT cron.unschedule(jobid) FROM cron.job WHERE database = %s AND command = %s"
-		" AND starts_with(jobname, '" ENTRY_PREFIX "')",
+		"cron.job WHERE database = %s AND command = %s AND starts_with(jobname, '" ENTRY_PREFIX
+		"')",
 		quote_literal_cstr(get_database_name(MyDatabaseId)),
 		job != NULL ? command_literal(job) : "command");
+}
+
+static char *
+unschedule_sql(const Job *job)
+{
+	return psprintf("SELECT cron.unschedule(jobid) FROM %s", entries_sql(job));
 }
 
 static char *
@@ -166,6 +172,25 @@ cron_unschedule_all(void)
 {
 	if (cron_database() != NULL)
 		cron_execute(unschedule_sql(NULL), GetUserId(), "");
+}
+
+/* Why pg_cron does not run a job that has a schedule, or NULL.  Not for a standby. */
+const char *
+cron_trouble(const Job *job)
+{
+	const char *trouble = cron_ask(psprintf(
+		"WITH entry AS (SELECT jobid FROM %s AND active)"
+		" SELECT CASE WHEN NOT EXISTS (TABLE entry)"
+		" THEN 'pg_cron has no active entry for it. Call kafka_source.schedule() again.'"
+		" ELSE (SELECT CASE status WHEN 'failed'"
+		"   THEN concat('its last call by pg_cron failed: ', split_part(return_message, chr(10), 1)) END"
+		"  FROM cron.job_run_details WHERE jobid = ANY (ARRAY(TABLE entry))"
+		"  AND status IN ('succeeded', 'failed') ORDER BY runid DESC LIMIT 1) END",
+		entries_sql(job)));
+
+	if (trouble == NULL)
+		return "it has a schedule, but pg_cron is not loaded or not installed.";
+	return *trouble != '\0' ? trouble : NULL;
 }
 
 /* pg_cron runs a command in a background worker, or over a connection that bears its name. */

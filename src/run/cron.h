@@ -10,6 +10,7 @@
 extern void cron_schedule(Job *job, const char *schedule, int workers);
 extern void cron_unschedule(Job *job);
 extern void cron_unschedule_all(void);
+extern const char *cron_trouble(const Job *job);
 extern void cron_refuse_restored(const char *job);
 
 #endif

@@ -33,8 +33,8 @@ typedef struct CronRequest
 
 	bool done;
 	bool installed;
-	int sqlstate; /* 0 unless it failed */
-	char message[1024];
+	int sqlstate;		/* 0 unless it failed */
+	char message[1024]; /* why; or else the first value that the superuser's SQL returned */
 
 	char sql[FLEXIBLE_ARRAY_MEMBER]; /* two strings: the superuser's and the role's */
 } CronRequest;
@@ -51,28 +51,38 @@ cron_database(void)
 			   : NULL;
 }
 
-static void
+/* Returns the first value of the result, or NULL. */
+static char *
 execute_as(Oid role, const char *sql)
 {
 	RoleSwitch saved = role_enter(role, 0, "pg_catalog, pg_temp");
+	MemoryContext caller = CurrentMemoryContext;
+	char *value = NULL;
 
 	SPI_connect();
 	if (SPI_execute(sql, false, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", sql);
+	MemoryContextSwitchTo(caller);
+	if (SPI_tuptable != NULL && SPI_processed > 0)
+		value = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
 	SPI_finish();
 	role_leave(saved);
+	return value;
 }
 
 static void
 carry_out(void *arg)
 {
 	CronRequest *request = arg;
+	const char *value;
 
 	request->installed = OidIsValid(get_extension_oid("pg_cron", true));
 	if (!request->installed)
 		return;
-	execute_as(request->superuser, request->sql);
-	execute_as(request->role, request->sql + strlen(request->sql) + 1);
+	value = execute_as(request->superuser, request->sql);
+	if (value != NULL)
+		strlcpy(request->message, printable(value), sizeof(request->message));
+	(void) execute_as(request->role, request->sql + strlen(request->sql) + 1);
 }
 
 static void
@@ -153,9 +163,8 @@ errhint_refusal(int sqlstate)
 	return 0;
 }
 
-/* Runs two strings of SQL, all or nothing.  Returns false if pg_cron is not installed there. */
-bool
-cron_execute(const char *as_superuser, Oid role, const char *as_role)
+static const CronRequest *
+send_request(const char *as_superuser, Oid role, const char *as_role)
 {
 	size_t first = strlen(as_superuser) + 1;
 	size_t size = offsetof(CronRequest, sql) + first + strlen(as_role) + 1;
@@ -175,5 +184,22 @@ cron_execute(const char *as_superuser, Oid role, const char *as_role)
 	if (request->sqlstate != 0)
 		ereport(ERROR, errcode(request->sqlstate), errmsg("pg_cron refused: %s", request->message),
 				errhint_refusal(request->sqlstate));
-	return request->installed;
+	return request;
+}
+
+/* Runs two strings of SQL, all or nothing.  Returns false if pg_cron is not installed there. */
+bool
+cron_execute(const char *as_superuser, Oid role, const char *as_role)
+{
+	return send_request(as_superuser, role, as_role)->installed;
+}
+
+/* The first value of a superuser's query: empty if there is none, and NULL without pg_cron. */
+const char *
+cron_ask(const char *query)
+{
+	const CronRequest *request =
+		cron_database() != NULL ? send_request(query, GetUserId(), "") : NULL;
+
+	return request != NULL && request->installed ? request->message : NULL;
 }

@@ -168,7 +168,7 @@ update_row(Follower *follower, bool finished)
 	Run *run = &follower->run;
 
 	runs_update(run->job, run->id, &run->totals,
-				follower->error != NULL ? error_text(follower->error) : NULL, finished);
+				follower->error != NULL ? error_advice(follower->error) : NULL, finished);
 	follower->unrecorded = false;
 }
 

@@ -60,6 +60,36 @@ stop_partition(Load *load, int index, int64 position, const ErrorData *error)
 	}
 }
 
+/* Whether an error's own hint says what to set, so that the message need not be given up. */
+static bool
+is_cured_by_option(const ErrorData *error)
+{
+	for (const OptionSpec *spec = option_specs; error->hint != NULL && spec->name != NULL; spec++)
+	{
+		if (strstr(error->hint, strchr(spec->name, '_') != NULL ? spec->name : "option") != NULL)
+			return true;
+	}
+	return false;
+}
+
+static char *
+stop_hint(const Job *job, const Message *message, const Verdict *verdict)
+{
+	const char *own = verdict->error->hint;
+
+	if (is_cured_by_option(verdict->error))
+		return pstrdup(own);
+	return psprintf(
+		"%s%s%s pass over it with kafka_source.seek(%s, " INT64_FORMAT ", %s, %d).",
+		own != NULL ? own : "", own != NULL ? " " : "",
+		verdict->kind == VERDICT_BAD
+			? "To go on without the message, set on_bad_message to dead_letter, or"
+			: "The message is not at fault, and loads once the table or the job is mended. "
+			  "To go on without it,",
+		quote_literal_cstr(job->name), message->offset + 1, quote_literal_cstr(message->topic),
+		message->partition);
+}
+
 /* The error of a message that stops its partition, or NULL if it is only for later. */
 static ErrorData *
 stop_error(const Job *job, const Message *message, const Verdict *verdict)
@@ -70,20 +100,8 @@ stop_error(const Job *job, const Message *message, const Verdict *verdict)
 		return NULL;
 	return error_make(
 		cause->sqlerrcode,
-		psprintf("could not load topic \"%s\" partition %d offset " INT64_FORMAT "%s: %s",
-				 message->topic, message->partition, message->offset,
-				 verdict->column != NULL ? psprintf(" column \"%s\"", verdict->column) : "",
-				 cause->message),
-		cause->detail,
-		psprintf(
-			"%s%s%s pass over it with kafka_source.seek(%s, " INT64_FORMAT ", %s, %d).",
-			cause->hint != NULL ? cause->hint : "", cause->hint != NULL ? " " : "",
-			verdict->kind == VERDICT_BAD
-				? "To go on without the message, set on_bad_message to dead_letter, or"
-				: "The message is not at fault, and loads once the table or the job is mended. "
-				  "To go on without it,",
-			quote_literal_cstr(job->name), message->offset + 1, quote_literal_cstr(message->topic),
-			message->partition));
+		psprintf("could not load %s: %s", message_place(message, verdict->column), cause->message),
+		cause->detail, stop_hint(job, message, verdict));
 }
 
 static void
@@ -94,6 +112,7 @@ count_message(UnitOutcome *outcome, const Message *message, const Verdict *verdi
 	outcome->dead_letters += verdict->kind == VERDICT_BAD;
 	outcome->tombstones += verdict->operation == OPERATION_DELETE && message->value == NULL;
 	outcome->passed_over += verdict->passed_over + (verdict->operation == OPERATION_NOTHING);
+	outcome->rows += verdict->rows;
 	outcome->missed_deletes += verdict->missed;
 }
 

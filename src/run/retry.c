@@ -57,6 +57,9 @@ observe_rows(void *arg, TableRow **rows, int count, bool direct)
 	const Target *target = load->shaper->target;
 	bool has_events = load->options.envelope == ENVELOPE_DEBEZIUM;
 
+	for (int i = 0; i < count; i++)
+		load->batch->verdicts[rows[i]->message].rows +=
+			rows[i]->operation == OPERATION_ROW && rows[i]->effect == EFFECT_WRITTEN;
 	if (target->key == NULL && !target->is_keyless_mirror)
 		return;
 	for (int i = 0; i < count; i++)
@@ -109,6 +112,9 @@ retry_open(const RetrySpec *spec)
 void
 retry_close(TopicLoad *load)
 {
+	if (!load->spec.is_replay)
+		unfilled_warn(&load->shaper->unfilled, load->shaper->target, load->spec.job->name,
+					  load->spec.topic, load->spec.warnings);
 	shape_close(load->shaper);
 	MemoryContextDelete(load->context);
 }
@@ -226,6 +232,7 @@ try_messages(Batch *batch, int first, int end)
 	for (int i = first; i < end; i++)
 	{
 		batch->verdicts[i].written = batch->verdicts[i].passed_over = batch->verdicts[i].missed = 0;
+		batch->verdicts[i].rows = 0;
 		batch->verdicts[i].is_orphan = false;
 		for (int row = batch->first_row[i];
 			 batch->verdicts[i].kind == VERDICT_LOADED && row < batch->first_row[i + 1]; row++)

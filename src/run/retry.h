@@ -23,6 +23,7 @@ typedef struct Verdict
 {
 	VerdictKind kind;
 	Operation operation;
+	int rows;	 /* that it inserted or updated */
 	int written; /* of its rows, where they have a key */
 	int passed_over;
 	int missed;		/* its delete found no row */

@@ -298,7 +298,10 @@ add_outcome(Run *run, const WorkUnit *unit, const UnitOutcome *outcome)
 	if (outcome->error == NULL)
 		return;
 
-	if (run->manner->failed == NULL)
+	/* One fault usually stops every partition of a topic. */
+	if (run->manner->failed == NULL &&
+		warnings_first(run->terms.warnings,
+					   psprintf("fault %d of %s", outcome->error->sqlerrcode, unit->topic)))
 	{
 		ErrorData warning = *outcome->error;
 
@@ -353,6 +356,7 @@ load_step(void *arg)
 	outcomes = portion_load(job, units, &run->terms);
 	return_remainder(job, group, units, outcomes);
 	run_advance(run, job, units, outcomes);
+	progress_add(&run->progress, job, units, outcomes);
 }
 
 /* The error that the run ends with, if any partition has failed. */
@@ -440,7 +444,7 @@ step(Run *run)
 		error = summary_error(run);
 	if (finished && error != NULL)
 		run->fatal = error_copy(error, run->context);
-	runs_update(run->job, run->id, &run->totals, error != NULL ? error_text(error) : NULL,
+	runs_update(run->job, run->id, &run->totals, error != NULL ? error_advice(error) : NULL,
 				finished);
 
 	/* An idle run has written only its own row, which is not worth a wait for the disk. */
@@ -455,15 +459,8 @@ commit_and_report(Run *run)
 {
 	SPI_commit();
 	SPI_start_transaction();
-	if (run->totals.offsets == run->reported)
-		return;
-	run->reported = run->totals.offsets;
-	ereport(NOTICE,
-			errmsg("offsets that job \"%s\" has committed so far: " INT64_FORMAT, run->job,
-				   run->totals.offsets),
-			run->totals.dead_letters > 0
-				? errdetail("Dead letters among them: " INT64_FORMAT ".", run->totals.dead_letters)
-				: 0);
+	progress_report(&run->progress, run->job, &run->totals,
+					run_next_step(run) == NULL || run->fatal != NULL);
 }
 
 /* Takes a run that has only its job and its manner, in a memory context that outlives a commit. */
@@ -479,6 +476,7 @@ run_loop(Run *run)
 		hash_create("kafka_source partitions", 64, &table, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	run->terms.warnings = warnings_create();
 	run->terms.alterations = alterations_create();
+	run->progress = progress_begin();
 	run_restart(run);
 	scratch = AllocSetContextCreate(run->context, "kafka_source step", ALLOCSET_DEFAULT_SIZES);
 

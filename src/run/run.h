@@ -8,6 +8,7 @@
 #include "utils/hsearch.h"
 
 #include "run/load.h"
+#include "run/progress.h"
 #include "store/runs.h"
 
 /* A topic's name is at most 249 bytes. */
@@ -63,7 +64,7 @@ struct Run
 	ErrorData *first_failure;
 	int failures;	  /* partitions */
 	ErrorData *fatal; /* what the run ends with */
-	int64 reported;	  /* offsets */
+	Progress progress;
 };
 
 extern void run_job(const char *name);

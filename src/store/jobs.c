@@ -216,6 +216,30 @@ job_lock_mirror(const Job *job)
 	lock_job(job_key(job->name), MIRROR_LOCK_SPACE, ExclusiveLock);
 }
 
+/* Says which process that has the job's lock, or wants it, has waited so long for a lock; or NULL.
+ */
+char *
+job_blocked_process(const char *name, int milliseconds)
+{
+	static CatalogQuery query = {
+		"SELECT format('process %s has waited for a lock of process %s since %s.', pid,"
+		"  array_to_string(pg_blocking_pids(pid), ', '), date_trunc('second', waitstart))"
+		" FROM pg_locks WHERE waitstart < clock_timestamp() - $4 * interval '1 millisecond'"
+		" AND NOT granted AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory'"
+		"  AND (database::bigint, classid::bigint, objid::bigint, objsubid) = ($1, $2, $3, $5))"
+		" ORDER BY waitstart LIMIT 1"};
+	Row params = {0};
+	List *found;
+
+	row_add_int8(&params, MyDatabaseId);
+	row_add_int8(&params, (uint32) (job_key(name) >> 32));
+	row_add_int8(&params, (uint32) job_key(name));
+	row_add_int4(&params, milliseconds);
+	row_add_int4(&params, JOB_LOCK_SPACE);
+	found = query_texts(&query, &params);
+	return found != NIL ? linitial(found) : NULL;
+}
+
 Oid
 job_owner(const Job *job)
 {

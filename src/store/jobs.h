@@ -45,6 +45,7 @@ extern uint64 job_key(const char *name);
 extern void job_lock_key(uint64 key, LOCKMODE lock);
 extern void job_lock_mirror(const Job *job);
 extern void jobs_lock_table(void);
+extern char *job_blocked_process(const char *name, int milliseconds);
 extern void job_not_found(const char *name);
 extern List *job_names(void);
 extern bool job_is_callers(const Job *job);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "store/query.h"
 #include "store/runs.h"
 
@@ -61,6 +63,19 @@ runs_error(const char *job, int64 id)
 	row_add_int8(&params, id);
 	errors = query_texts(&query, &params);
 	return errors != NIL ? linitial(errors) : NULL;
+}
+
+/* When the last run that had no error ended, or DT_NOBEGIN. */
+TimestampTz
+runs_last_success(const char *job)
+{
+	static CatalogQuery query = {"SELECT finished_at FROM kafka_source.runs"
+								 " WHERE job = $1 AND error IS NULL AND finished_at IS NOT NULL"
+								 " ORDER BY run_id DESC LIMIT 1"};
+	Row params = job_params(job);
+	QueryResult result = catalog_query(&query, &params);
+
+	return result.count > 0 ? DatumGetTimestampTz(result_row(&result, 0).values[0]) : DT_NOBEGIN;
 }
 
 void

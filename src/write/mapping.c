@@ -519,6 +519,12 @@ mapping_has_placeholder(Mapping *mapping, Change *change)
 	return found;
 }
 
+const MappingSpec *
+mapping_spec(const Mapping *mapping)
+{
+	return &mapping->spec;
+}
+
 const Source *
 mapping_source(const Mapping *mapping, int column)
 {

@@ -34,6 +34,7 @@ shape_open(const char *job, const char *topic, const Options *options, Change *c
 		(!options_allow_missing_target(options) || OidIsValid(table_lookup(shaper->table))))
 	{
 		shaper->target = target_open(shaper->table, job, options, warnings);
+		shaper->unfilled = unfilled_begin(shaper->target);
 		ncells = shaper->target->ncolumns;
 	}
 	if (options->evolve && options->transform == NULL)
@@ -378,6 +379,8 @@ shape_row(Shaper *shaper, int place, MemoryContext context)
 	shaper->mapping = target->mapping;
 	mapping_fill(target->mapping, shaper->change, shaper->cells);
 	shaper->mapping = NULL;
+	if (!is_delete)
+		unfilled_add_row(&shaper->unfilled, shaper->cells.given);
 	return complete_row(shaper,
 						change->has_placeholder && mapping_has_placeholder(target->mapping, change),
 						context);

@@ -8,6 +8,7 @@
 #include "write/blame.h"
 #include "write/evolve.h"
 #include "write/transform.h"
+#include "write/unfilled.h"
 
 typedef struct Shaper
 {
@@ -22,6 +23,7 @@ typedef struct Shaper
 	bool wants_headers;
 	Cells cells;
 	MemoryContext scratch;
+	Unfilled unfilled; /* of the target, where there is no transform */
 
 	/* What an error would be put down to just now. */
 	Blame blame;

@@ -114,6 +114,7 @@ def test_a_group_with_members_costs_only_a_warning(db, kafka, group, topic):
         join(member, topic)
         assert consume(db) == 5
     assert warnings(db) == [WARNING.format(group)]
+    assert "the group still has consumers" in db.notices[-1]
     assert db.column("SELECT next_offset FROM watermarks ORDER BY partition") == [3, 2]
 
 

@@ -43,7 +43,12 @@ PAGE_RESULTS = {
     ),
     "following.md": ("SELECT target, (SELECT count(*) FROM runners) FROM jobs", "public.events|0"),
     "formats.md": ("SELECT id, amount, paid_at = 'epoch' FROM payments", "1|12.50|t"),
-    "looking.md": ("SELECT sum(amount), max(first_item) FROM orders", "100|sku-3"),
+    "looking.md": (
+        "SELECT sum(amount), max(first_item), (SELECT count(user_id) FROM clicks), (SELECT"
+        " problem ~ 'userId' FROM check_job('sales') WHERE column_name = 'usr_id') FROM orders",
+        "100|sku-3|0|t",
+    ),
+    "monitoring.md": ("SET ROLE monitor; SELECT job, ok, lag FROM health()", "shop|t|7"),
     "operations.md": ("SELECT count(*) FROM status()", "3"),
     "options.md": (
         "SELECT options, sum(size) FROM jobs, work_units(job) GROUP BY 1",

@@ -44,9 +44,7 @@ def test_run_loads_the_backlog_and_records_itself(db, kafka):
 def test_run_commits_every_commit_messages_and_says_so(db, kafka):
     events_job(db, fill_topic(kafka, 10, partitions=2), commit_messages=4, max_groups=1)
     db.run(RUN)
-    assert db.notices == [
-        f'NOTICE: offsets that job "shop" has committed so far: {n}' for n in (4, 8, 10)
-    ]
+    assert db.notices[-1] == 'NOTICE: job "shop" has loaded 10 rows into public.events'
     assert db.column("SELECT count(*) FROM events GROUP BY xmin::text ORDER BY 1") == [2, 4, 4]
 
 

@@ -83,6 +83,7 @@ SUITES: dict[str, Callable[[Environment], Outcome]] = {
     "chaos": partial(pytest, "test/cluster/test_chaos.py"),
     "package": partial(pytest, "test/package"),
     "connect": partial(pytest, "test/connect"),
+    "prometheus": partial(pytest, "test/prometheus"),
     "spark": partial(pytest, "test/spark"),
 }
 

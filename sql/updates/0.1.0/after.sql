@@ -17,3 +17,4 @@ ALTER TABLE kafka_source.unlogged_markers ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_jobs ON kafka_source.unlogged_markers FOR SELECT
     USING (job IN (SELECT j.job FROM kafka_source.jobs j));
 
+GRANT EXECUTE ON FUNCTION kafka_source.health TO pg_monitor;

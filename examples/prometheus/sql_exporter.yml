@@ -1,0 +1,20 @@
+# Has sql_exporter turn kafka_source.health() into metrics.  See docs/monitoring.md.
+jobs:
+  - name: kafka_source
+    interval: 30s
+    connections:
+      - postgres://monitor@localhost/shop?sslmode=disable
+    queries:
+      - name: kafka_source_health
+        help: How each job of kafka_source is doing
+        # Prometheus keeps the label "job" for itself.
+        labels: [kafka_job]
+        values: [ok, lag, lag_seconds, dead_letters]
+        # The exporter takes no nulls.  NaN is neither above nor below a threshold.
+        query: |
+          SELECT job AS kafka_job,
+                 ok::integer::float8 AS ok,
+                 coalesce(lag::float8, 'NaN') AS lag,
+                 coalesce(extract(epoch FROM lag_time)::float8, 'NaN') AS lag_seconds,
+                 dead_letters::float8
+          FROM kafka_source.health()
