@@ -42,14 +42,9 @@ entries_sql(const Job *job)
 		job != NULL ? command_literal(job) : "command");
 }
 
+/* An entry's name is this and its worker's number. */
 static char *
-unschedule_sql(const Job *job)
-{
-	return psprintf("SELECT cron.unschedule(jobid) FROM %s", entries_sql(job));
-}
-
-static char *
-entry_name_literal(const Job *job, int worker)
+name_stem(const Job *job)
 {
 	uint64 hash = hash_bytes_extended((const unsigned char *) job->name, (int) strlen(job->name),
 									  MyDatabaseId);
@@ -60,8 +55,15 @@ entry_name_literal(const Job *job, int worker)
 		if (IS_HIGHBIT_SET(*c) || !isalnum((unsigned char) *c))
 			*c = '_';
 	}
-	return quote_literal_cstr(
-		psprintf(ENTRY_PREFIX "%s:%016llx:%d", start, (unsigned long long) hash, worker));
+	return psprintf(ENTRY_PREFIX "%s:%016llx:", start, (unsigned long long) hash);
+}
+
+/* Goes by the name too: pg_cron does not follow a database that is renamed. */
+static char *
+unschedule_sql(const Job *job)
+{
+	return psprintf("SELECT cron.unschedule(jobid) FROM %s OR starts_with(jobname, %s)",
+					entries_sql(job), job != NULL ? quote_literal_cstr(name_stem(job)) : "NULL");
 }
 
 static bool
@@ -131,8 +133,8 @@ cron_schedule(Job *job, const char *schedule, int workers)
 	for (int worker = 1; worker <= workers; worker++)
 	{
 		appendStringInfo(&sql, "SELECT cron.schedule%s(%s, %s, %s", elsewhere ? "_in_database" : "",
-						 entry_name_literal(job, worker), quote_literal_cstr(schedule),
-						 command_literal(job));
+						 quote_literal_cstr(psprintf("%s%d", name_stem(job), worker)),
+						 quote_literal_cstr(schedule), command_literal(job));
 		if (elsewhere)
 			appendStringInfo(&sql, ", %s, %s", quote_literal_cstr(database),
 							 as_owner ? quote_literal_cstr(role) : "NULL");

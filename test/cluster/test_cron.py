@@ -103,6 +103,19 @@ def test_an_ordinary_role_schedules_with_its_own_rights_in_pg_cron(start, home):
     assert clerk.error(SCHEDULE).diag.message_detail == "The role lacks LOGIN."
 
 
+@pytest.mark.pg_cron
+def test_schedule_replaces_the_entries_of_a_database_that_was_renamed(start):
+    server, db, _ = start("postgres")
+    db.run("SELECT schedule('shop', '0 0 1 1 *', workers => 2)")
+    db.close()
+    server.psql("ALTER DATABASE shop RENAME TO store")
+    with server.connect("store") as renamed:
+        assert "no active entry" in renamed.value("SELECT problem FROM health()")
+        renamed.run(SCHEDULE)
+        entries = renamed.connect(dbname="postgres").rows(ENTRIES)
+    assert entries == [("store", "clerk", "0 0 1 1 *", COMMAND)]
+
+
 def outcome_at_start(server):
     """Has pg_cron run its entry at a restart, and returns how that ended and what is loaded."""
     server.psql(f"UPDATE cron.job SET schedule = '@reboot', nodeport = {server.port}", "shop")
