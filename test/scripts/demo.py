@@ -15,24 +15,27 @@ import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import fastavro
 import psycopg
 
-from harness import Build, Mock, Postgres
+from harness import Build, Mock, Postgres, wait_until
 from harness.cluster import Payload
 from harness.mock_registry import MockRegistry
 from harness.registry import frame
 
 STEPS = Path(__file__).with_name("demo")
 DATABASE = "demo"
+SETTINGS = {"shared_preload_libraries": "kafka_source"}
 
 Counts = Mapping[str, Sequence[int]]
 """Messages by topic and partition."""
 
 BACKLOG: Counts = {"orders": (1200, 900, 300), "clicks.web": (2000, 400), "clicks.app": (700,)}
 ARRIVALS: Counts = {"orders": (2, 0, 1), "clicks.web": (0, 2)}
+LIVE_ORDERS = 5
 
 PAYMENT = {
     "type": "record",
@@ -101,9 +104,22 @@ def show(postgres: Postgres, *steps: str) -> None:
     psql(postgres, *options, *(f"--file={STEPS / step}.sql" for step in steps))
 
 
+def show_arrivals(postgres: Postgres, mock: Mock) -> None:
+    """Produces a few orders, and prints each one's row when it is there."""
+    with postgres.connect(DATABASE) as db:
+        for number in range(LIVE_ORDERS):
+            order = sample("orders", number)
+            mock.produce("orders", [order])
+            print(f"produced {json.dumps(order)}", flush=True)
+            query = "SELECT * FROM live WHERE user_id = %s"
+            (row,) = wait_until(partial(db.rows, query, number + 1), what="the row")
+            print(f"  loaded user_id {row.user_id}, amount {row.amount}, at {row.loaded_at}")
+    print("\nThe mock answers a waiting fetch only about once a second; Kafka does so at once.")
+
+
 def main() -> None:
     print("Building the extension and starting a throw-away PostgreSQL.", flush=True)
-    postgres = Postgres(Build.from_environment().stage())
+    postgres = Postgres(Build.from_environment().stage(), SETTINGS)
     brokers = os.environ.get("BROKERS", "")
     mock = None if brokers else start_mock()
     brokers = mock.bootstrap_servers if mock else brokers
@@ -122,7 +138,8 @@ def main() -> None:
         show(postgres, "topics", "job_of_samples", "plan", "advance")
         produce(mock, ARRIVALS)
         print(f"-- {sum(map(sum, ARRIVALS.values()))} new messages arrive.\n", flush=True)
-        show(postgres, "load", "avro")
+        show(postgres, "load", "avro", "start")
+        show_arrivals(postgres, mock)
     else:
         show(postgres, "topics", "job_of_all", "plan")
         print(f"Nothing was written to Kafka. For a prompt: make psql BROKERS='{brokers}'")
