@@ -5,7 +5,20 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bench import chart, formats, loads, mirrors, packs, plans, reads, scans, troubles, wide, writes
+from bench import (
+    chart,
+    follows,
+    formats,
+    loads,
+    mirrors,
+    packs,
+    plans,
+    reads,
+    scans,
+    troubles,
+    wide,
+    writes,
+)
 from bench.dataset import Dataset
 from bench.measure import Report
 from harness import Build, Kafka, Postgres
@@ -36,14 +49,17 @@ LOADS = (
     loads.CASES
     | writes.CASES
     | formats.CASES
-    | {"scan": scans.scan, "release": beside_last_release}
+    | {"scan": scans.scan, "release": beside_last_release, "catch-up": follows.catching_up}
 )
-ALL = ["plan", "pack", "logs", "wide", "trouble", "debezium", *LOADS]
+ALL = ["plan", "pack", "logs", "wide", "trouble", "debezium", "latency", "asleep", *LOADS]
+ON_REQUEST = ["soak"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"some of: {' '.join(ALL)} (default: all)")
+    parser.add_argument("--seconds", type=float, default=60, help="of latency and of asleep")
+    parser.add_argument("--soak-seconds", type=float, default=1800, help="of the further case soak")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--messages", type=int, default=1_000_000)
     parser.add_argument(
@@ -51,7 +67,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     cases = arguments.cases or ALL
-    if unknown := set(cases) - set(ALL):
+    if unknown := set(cases) - {*ALL, *ON_REQUEST}:
         parser.error(f"no such case: {' '.join(unknown)}")
 
     build = Build.from_environment()
@@ -80,6 +96,15 @@ def main() -> None:
             troubles.run(report, db, kafka, arguments.messages)
         if "debezium" in cases:
             mirrors.run(report, server, kafka, arguments.messages)
+        if "latency" in cases:
+            follows.latencies(report, server, db, kafka, arguments.seconds)
+        if "asleep" in cases:
+            follows.idling(report, db, kafka, arguments.seconds)
+        if "soak" in cases:
+            with Postgres(staged, {"fsync": "on"}) as stock:
+                db = stock.create_database("bench")
+                db.create_server("kafka", kafka.bootstrap_servers)
+                follows.soak(report, db, kafka, arguments.soak_seconds)
 
     if report.charts:
         chart.draw(report.charts, arguments.messages, arguments.chart)
