@@ -16,9 +16,12 @@
 /* A few are taken by the run itself. */
 #define MAX_SUBTRANSACTIONS (PGPROC_MAX_CACHED_SUBXIDS - 6)
 
-/* Stepping over so many versions takes about as long as a commit and a new fetch. */
-#define FREE_STEPS 500000
-#define FREE_STEPS_PER_ROW 10
+/*
+ * Stepping over so many versions takes about as long as a commit and a new fetch.
+ * They outgrow their page, so most have an index entry, which later writes visit too.
+ */
+#define FREE_STEPS 5000
+#define FREE_STEPS_PER_ROW 2
 
 /* A key that loses its place here to another was not hot. */
 #define WATCHED_KEYS 4096
