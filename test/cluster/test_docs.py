@@ -23,8 +23,8 @@ SHOP = """
 # What a query must return once the SQL of a page, or of a recipe, has run.
 PAGE_RESULTS = {
     "README.md": (
-        "SELECT count(*), sum(amount), (SELECT count(*) FROM raw) FROM events",
-        "7|100|4",
+        "SELECT amount, name, (SELECT count(doc) FROM raw) FROM payments, mirror.customers",
+        "12.50|Bea|7",
     ),
     "bad-messages.md": (
         "SELECT count(user_id), (SELECT dead_letters FROM runs), "
