@@ -15,7 +15,9 @@ PG_CPPFLAGS += -isystem $(RDKAFKA_PREFIX)/include
 SHLIB_LINK += -L$(RDKAFKA_PREFIX)/lib -Wl,-rpath,$(RDKAFKA_PREFIX)/lib
 endif
 PG_CPPFLAGS += -I$(TOP)/src
-PG_CFLAGS += -pthread -fno-semantic-interposition
+PG_CFLAGS += -pthread -fno-semantic-interposition -fno-plt
+# A message passes through many small functions in many files.  clang would need its own linker.
+PG_CFLAGS += $(if $(findstring gcc,$(CC)),-flto=auto)
 SHLIB_LINK += -lrdkafka -lcurl -lprotobuf -lstdc++ -lm -pthread
 SHLIB_LINK += -Wl,--version-script=$(TOP)/src/api/exports.map
 

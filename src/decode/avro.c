@@ -98,6 +98,21 @@ avro_text(const Value *scalar)
 	}
 }
 
+static bool
+avro_unscaled(const Value *decimal, int64 *digits, int *scale)
+{
+	const AvroType *type = decimal->schema;
+	Text bytes = decimal->text;
+
+	if (type->logical != AVRO_DECIMAL || bytes.length == 0 || bytes.length > (int) sizeof(int64))
+		return false;
+	*digits = (bytes.data[0] & 0x80) != 0 ? -1 : 0;
+	for (int i = 0; i < bytes.length; i++)
+		*digits = *digits * 256 + (unsigned char) bytes.data[i];
+	*scale = type->scale;
+	return true;
+}
+
 static Value
 avro_schema_name(const Value *record)
 {
@@ -111,4 +126,5 @@ const Format avro_format = {.name = "Avro",
 							.open = avro_open,
 							.text = avro_text,
 							.json = json_write,
+							.unscaled = avro_unscaled,
 							.schema_name = avro_schema_name};

@@ -80,7 +80,7 @@ read_bytes(Reader *reader, const AvroType *type, Value *value)
 }
 
 /* "members" is where a container's members go, or NULL to step over them. */
-static inline void
+static ALWAYS_INLINE void
 read_value(Reader *reader, const AvroType *type, Value *value, Members *members)
 {
 	Cursor *cursor = &reader->cursor;

@@ -42,6 +42,9 @@ typedef struct Format
 	/* Any value as JSON. */
 	Text (*json)(const Value *value);
 
+	/* Optional.  An encoded decimal as its digits and their scale, if the digits fit. */
+	bool (*unscaled)(const Value *decimal, int64 *digits, int *scale);
+
 	/* Optional.  The full name of a record's schema, as text; or an absent value. */
 	Value (*schema_name)(const Value *record);
 

@@ -17,9 +17,6 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Left to itself the compiler makes calls of these, which cost more than short values do. */
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 typedef struct Splitter

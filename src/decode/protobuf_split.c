@@ -64,7 +64,7 @@ read_bits(Cursor *cursor, WireType wire)
 }
 
 /* Returns false at the end, and after a fault.  "depth" is that of the message being read. */
-static inline bool
+static ALWAYS_INLINE bool
 read_item(Cursor *cursor, Item *item, int depth)
 {
 	static unsigned tags;
@@ -218,7 +218,7 @@ name_symbol(const ProtoField *field, Value *value)
 }
 
 /* One value of a field's type.  An item of all zeros gives the type's default. */
-static inline void
+static ALWAYS_INLINE void
 read_value(const ProtoField *field, const Item *item, const struct Format *format, Value *value)
 {
 	*value = (Value){.kind = VALUE_INTEGER, .integer = (int64_t) item->bits, .format = format};

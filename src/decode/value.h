@@ -19,6 +19,9 @@
 #include "util/compat.h"
 #endif
 
+/* For the parsers' small functions, a call of which costs more than a short value does. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 /* Text that is not ended by a NUL. */
 typedef struct Text
 {

@@ -505,7 +505,8 @@ reader_next(KafkaReader *reader, Message *message)
 
 		range->position = record->offset + 1;
 		range->messages++;
-		range->bytes += part_length(message->key) + part_length(message->value);
+		message->size = part_length(message->key) + part_length(message->value);
+		range->bytes += message->size;
 		return READ_MESSAGE;
 	}
 

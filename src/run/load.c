@@ -108,7 +108,7 @@ static void
 count_message(UnitOutcome *outcome, const Message *message, const Verdict *verdict)
 {
 	outcome->amounts.messages++;
-	outcome->amounts.bytes += part_length(message->key) + part_length(message->value);
+	outcome->amounts.bytes += message->size;
 	outcome->dead_letters += verdict->kind == VERDICT_BAD;
 	outcome->tombstones += verdict->operation == OPERATION_DELETE && message->value == NULL;
 	outcome->passed_over += verdict->passed_over + (verdict->operation == OPERATION_NOTHING);

@@ -25,6 +25,9 @@
 /* Rows may be far larger than their messages, and are written once they take this much. */
 #define MAX_ROW_BYTES ((size_t) 8 * 1024 * 1024)
 
+/* Rows start in one block, which malloc keeps for the next batch and does not give back. */
+#define USUAL_ROW_BYTES 400
+
 /* A try that writes keys one by one is kept short, so that the strain is looked at in time. */
 #define MAX_TRY_BY_KEY 1000
 
@@ -348,7 +351,9 @@ retry_load(TopicLoad *load, const Message *messages, int count, const Caution *c
 	while (written == batch.shaped && written < count)
 	{
 		batch.rows_context =
-			AllocSetContextCreate(batch.context, "kafka_source batch rows", ALLOCSET_DEFAULT_SIZES);
+			AllocSetContextCreate(batch.context, "kafka_source batch rows",
+								  ALLOCSET_DEFAULT_INITSIZE + (size_t) count * USUAL_ROW_BYTES,
+								  ALLOCSET_DEFAULT_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
 		batch.rows = NIL;
 		MemoryContextSwitchTo(batch.rows_context);
 		shape_some(&batch);

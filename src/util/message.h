@@ -27,6 +27,7 @@ typedef struct Message
 	bool has_timestamp;
 	TimestampTz timestamp;
 	int64 kafka_time; /* the same as Kafka has it, for a message that a reader returned */
+	int size;		  /* of its key and value, likewise */
 	bytea *key;
 	bytea *value;
 	MessageHeader *headers;

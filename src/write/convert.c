@@ -19,6 +19,7 @@
 #include "write/adapt.h"
 #include "write/bytes.h"
 #include "write/convert.h"
+#include "write/numbers.h"
 #include "write/scalars.h"
 
 static const Meaning itself = {MEANS_ITSELF};
@@ -320,13 +321,18 @@ convert_value(Converter *converter, const Value *value)
 	if (is_null(converter, value))
 		return convert_ready(converter, (Datum) 0, true);
 
-	if ((kind == VALUE_TEXT || kind == VALUE_DECIMAL) && !value->encoded &&
-		converter->kind < CONVERT_BYTES)
-		result = scalar_from_text(converter, value->text, kind == VALUE_DECIMAL);
+	if (kind == VALUE_DECIMAL && value->encoded && converter->kind == CONVERT_NUMERIC &&
+		number_from_encoded(converter, value, &result))
+		return convert_ready(converter, result, false);
+
+	if ((kind == VALUE_TEXT || kind == VALUE_DECIMAL) && converter->kind < CONVERT_BYTES)
+		result =
+			scalar_from_text(converter, value->encoded ? value->format->text(value) : value->text,
+							 kind == VALUE_DECIMAL);
 	else if (converter->kind == CONVERT_BOOLEAN && kind == VALUE_BOOLEAN)
 		result = BoolGetDatum(value->integer != 0);
 	else if (converter->kind == CONVERT_INTEGER && (kind == VALUE_INTEGER || kind == VALUE_ENUM))
-		result = scalar_from_integer(converter, value->integer);
+		result = number_from_int64(converter, value->integer);
 	else
 		result = datum_from_value(converter, value);
 	return convert_ready(converter, result, false);
@@ -375,8 +381,6 @@ convert_bytes(Converter *converter, bytea *bytes)
 
 	json = json_document(text_of_bytea(bytes));
 	json_check_depth(json);
-	return convert_ready(converter,
-						 InputFunctionCall(&converter->input, unconstify(char *, json.data),
-										   converter->input_param, -1),
+	return convert_ready(converter, converter_input(converter, unconstify(char *, json.data), -1),
 						 false);
 }

@@ -10,6 +10,7 @@
 
 #include "datatype/timestamp.h"
 #include "fmgr.h"
+#include "utils/builtins.h"
 
 #include "decode/meaning.h"
 #include "decode/time.h"
@@ -72,6 +73,22 @@ extern NullableDatum convert_meant(Converter *converter, const Meaning *meaning,
 extern NullableDatum convert_text(Converter *converter, Text text);
 extern NullableDatum convert_bytes(Converter *converter, bytea *bytes);
 extern NullableDatum convert_ready(Converter *converter, Datum value, bool isnull);
+
+static inline Datum
+converter_input(Converter *converter, char *string, int32 typmod)
+{
+	return InputFunctionCall(&converter->input, string, converter->input_param, typmod);
+}
+
+/* For a value that the type would cut or round. */
+static inline void
+converter_refuse(const Converter *converter, const char *value)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("value \"%s\" does not fit type %s exactly", value,
+				   format_type_with_typemod(converter->type, converter->typmod)),
+			errhint("Give the column a type that keeps all of it."));
+}
 
 /* Converts what a value stands for, which is mostly the value itself. */
 static inline NullableDatum

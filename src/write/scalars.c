@@ -17,110 +17,8 @@
 #include "decode/jsonb_build.h"
 #include "decode/time_parts.h"
 #include "util/words.h"
+#include "write/numbers.h"
 #include "write/scalars.h"
-
-/* So many digits always fit an int64. */
-#define SAFE_DIGITS 18
-
-static void
-does_not_fit(const Converter *converter, const char *value)
-{
-	ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("value \"%s\" does not fit type %s exactly", value,
-				   format_type_with_typemod(converter->type, converter->typmod)),
-			errhint("Give the column a type that keeps all of it."));
-}
-
-static inline Datum
-call_input(Converter *converter, char *string, int32 typmod)
-{
-	return InputFunctionCall(&converter->input, string, converter->input_param, typmod);
-}
-
-Datum
-scalar_from_integer(const Converter *converter, int64 number)
-{
-	if (converter->type == INT8OID)
-		return Int64GetDatum(number);
-	if (converter->type == INT4OID && number == (int32) number)
-		return Int32GetDatum((int32) number);
-	if (converter->type == INT2OID && number == (int16) number)
-		return Int16GetDatum((int16) number);
-	ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-			errmsg("value \"" INT64_FORMAT "\" is out of range for type %s", number,
-				   format_type_be(converter->type)));
-}
-
-/* JSON does not tell 100 from 100.0 or 1e2, so all of them are integers. */
-static Datum
-integer_from_text(Converter *converter, Text text)
-{
-	bool negative = text.length > 0 && text.data[0] == '-';
-	int digits = text.length - negative;
-	int64 number = 0;
-	int i = negative;
-	char *string;
-	Datum exact;
-
-	for (; digits <= SAFE_DIGITS && i < text.length && text.data[i] >= '0' && text.data[i] <= '9';
-		 i++)
-		number = number * 10 + (text.data[i] - '0');
-	if (digits > 0 && i == text.length)
-		return scalar_from_integer(converter, negative ? -number : number);
-
-	string = text_cstring(text);
-	if (string[strspn(string, "0123456789+-.eE ")] != '\0' || strpbrk(string, ".eE") == NULL)
-		return call_input(converter, string, -1);
-
-	exact = call_plain_input(numeric_in, string);
-	if (!DatumGetBool(DirectFunctionCall2(
-			numeric_eq, exact, DirectFunctionCall2(numeric_trunc, exact, Int32GetDatum(0)))))
-		does_not_fit(converter, string);
-	return scalar_from_integer(converter, DatumGetInt64(DirectFunctionCall1(numeric_int8, exact)));
-}
-
-/* Whether a number plainly has no more decimals than numeric(p, s) keeps. */
-static bool
-within_scale(const char *number, int32 typmod)
-{
-	int precision = (typmod - VARHDRSZ) >> 16;
-	int scale = (typmod - VARHDRSZ) & 0xffff; /* a negative one comes out above the precision */
-	const char *point = NULL;
-	const char *c = number;
-
-	for (; *c != '\0'; c++)
-	{
-		if (*c == 'e' || *c == 'E')
-			return false;
-		if (*c == '.')
-			point = c;
-	}
-	return scale <= precision && (point == NULL || c - point - 1 <= scale);
-}
-
-static Datum
-numeric_from_text(Converter *converter, char *string)
-{
-	Datum value = call_input(converter, string, converter->typmod);
-
-	if (converter->typmod >= 0 && !within_scale(string, converter->typmod) &&
-		!DatumGetBool(DirectFunctionCall2(numeric_eq, value, call_input(converter, string, -1))))
-		does_not_fit(converter, string);
-	return value;
-}
-
-/* money's input function rounds, and what it makes of a point depends on lc_monetary. */
-static Datum
-money_from_text(const Converter *converter, const char *string)
-{
-	Datum exact = call_plain_input(numeric_in, string);
-	Datum value = DirectFunctionCall1(numeric_cash, exact);
-
-	if (!DatumGetBool(
-			DirectFunctionCall2(numeric_eq, exact, DirectFunctionCall1(cash_numeric, value))))
-		does_not_fit(converter, string);
-	return value;
-}
 
 /* varchar's input function would drop spaces that do not fit. */
 static Datum
@@ -154,7 +52,7 @@ datum_from_time(const Converter *converter, Timestamp time)
 		return exact;
 
 	if (DatumGetTimestamp(kept) != time)
-		does_not_fit(converter, DatumGetCString(DirectFunctionCall1(timestamp_out, exact)));
+		converter_refuse(converter, DatumGetCString(DirectFunctionCall1(timestamp_out, exact)));
 	return value;
 }
 
@@ -179,7 +77,7 @@ datum_from_clock(const Converter *converter, Text text, bool is_number)
 
 	if (!clock_from_text(string, is_number, converter->type, &converter->rules.time, &clock) ||
 		!clock_fits(converter, clock))
-		does_not_fit(converter, string);
+		converter_refuse(converter, string);
 	return clock;
 }
 
@@ -201,7 +99,7 @@ datum_from_duration(const Converter *converter, int64 microseconds)
 	}
 	if ((converter->type == TIMEOID && (microseconds < 0 || microseconds > USECS_PER_DAY)) ||
 		!clock_fits(converter, clock))
-		does_not_fit(converter, text_cstring(value_as_text(&time)));
+		converter_refuse(converter, text_cstring(value_as_text(&time)));
 	return clock;
 }
 
@@ -251,11 +149,11 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 	switch (converter->kind)
 	{
 		case CONVERT_INTEGER:
-			return integer_from_text(converter, text);
+			return number_integer(converter, text);
 		case CONVERT_NUMERIC:
-			return numeric_from_text(converter, text_cstring(text));
+			return number_numeric(converter, text);
 		case CONVERT_MONEY:
-			return money_from_text(converter, text_cstring(text));
+			return number_money(converter, text_cstring(text));
 		case CONVERT_TEXT:
 			return text_from_text(converter, text);
 		case CONVERT_TIMESTAMP:
@@ -274,6 +172,6 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 	/* These two cut their input short without a word. */
 	if ((converter->type == NAMEOID && text.length >= NAMEDATALEN) ||
 		(converter->type == CHAROID && text.length > 1))
-		does_not_fit(converter, text_cstring(text));
-	return call_input(converter, text_cstring(text), converter->typmod);
+		converter_refuse(converter, text_cstring(text));
+	return converter_input(converter, text_cstring(text), converter->typmod);
 }

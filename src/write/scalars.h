@@ -8,7 +8,6 @@
 #include "write/convert.h"
 
 extern Datum scalar_from_text(Converter *converter, Text text, bool is_number);
-extern Datum scalar_from_integer(const Converter *converter, int64 number);
 extern bool scalar_from_typed(Converter *converter, const Value *value, Datum *result);
 
 #endif
