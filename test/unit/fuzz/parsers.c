@@ -118,7 +118,7 @@ check_decimal(const uint8_t *bytes, int length, int scale)
 static char *
 spell_path(const FieldPath *path, size_t length)
 {
-	static const char *const roots[] = {"value", "key", "$row", "$headers", "value"};
+	static const char *const roots[] = {"value", "key", "$row", "$envelope", "$headers", "value"};
 	char *spelling = host_alloc(length + 2, sizeof("['\\x']"));
 	char *end = stpcpy(spelling, roots[path->root]);
 
