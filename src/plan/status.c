@@ -66,6 +66,7 @@ static void
 add_waiting(StatusRow *row, const KafkaPartition *kafka)
 {
 	row->lag += kafka->waiting;
+	row->waiting = (OffsetRange){kafka->log.high, kafka->log.high + kafka->waiting};
 	if (row->error == NULL)
 		row->error =
 			psprintf(INT64_FORMAT " offsets wait for the Kafka transaction that is open at "

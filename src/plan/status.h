@@ -16,7 +16,8 @@ typedef struct StatusRow
 	int32 partition;
 	const char *state;
 	int64 lag;
-	RangeSet backlog; /* those of its offsets that can be read */
+	RangeSet backlog;	 /* those of its offsets that can be read */
+	OffsetRange waiting; /* and those behind an open transaction */
 	TimestampTz last_progress_at;
 	bool has_margin;
 	int64 retention_margin; /* negative if offsets have expired */

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "nodes/makefuncs.h"
 #include "utils/timestamp.h"
 
 #include "kafka/reader.h"
@@ -24,7 +25,9 @@
 typedef struct Checkup
 {
 	Health *health;
-	List *backlogs;		/* of StatusRow */
+	List *backlogs; /* of StatusRow, like the next */
+	List *waiting;
+	bool of_waiting;	/* find_oldest is to look at those */
 	TimestampTz oldest; /* message that is not loaded, or DT_NOEND */
 	bool oldest_unknown;
 } Checkup;
@@ -79,10 +82,8 @@ add_up_partitions(Checkup *checkup, List *rows)
 		health->lag += Max(0, row->lag);
 		if (row->backlog.count > 0)
 			checkup->backlogs = lappend(checkup->backlogs, row);
-		else if (row->lag > 0 && TIMESTAMP_IS_NOBEGIN(row->last_progress_at))
-			checkup->oldest_unknown = true;
-		else if (row->lag > 0) /* What waits behind an open transaction cannot be read. */
-			checkup->oldest = Min(checkup->oldest, row->last_progress_at);
+		if (row->waiting.low < row->waiting.high)
+			checkup->waiting = lappend(checkup->waiting, row);
 	}
 	if (troubled != NIL)
 		add_problem(health, trouble_text(linitial(troubled), list_length(troubled) - 1));
@@ -91,23 +92,47 @@ add_up_partitions(Checkup *checkup, List *rows)
 	checkup->oldest_unknown |= lag_unknown;
 }
 
-/* Reads the first message of each backlog.  One may have none, but only ends of transactions. */
+static KafkaClient *
+connect_past_transactions(const Job *job)
+{
+	KafkaConfig config = job_config(job);
+	ListCell *cell;
+
+	config.options = list_copy(config.options);
+	foreach(cell, config.options)
+	{
+		if (strcmp(((DefElem *) lfirst(cell))->defname, "isolation_level") == 0)
+			config.options = foreach_delete_current(config.options, cell);
+	}
+	config.options =
+		lappend(config.options,
+				makeDefElem("isolation_level", (Node *) makeString("read_uncommitted"), -1));
+	return kafka_open(&config);
+}
+
+/*
+ * Reads the first message of each backlog, or of each open transaction.  A
+ * backlog may have none, but only ends of transactions.
+ */
 static void
 find_oldest(void *arg)
 {
 	Checkup *checkup = arg;
-	int count = list_length(checkup->backlogs);
+	const Job *job = checkup->health->job;
+	List *rows = checkup->of_waiting ? checkup->waiting : checkup->backlogs;
+	int count = list_length(rows);
 	ReadRange *ranges = palloc(count * sizeof(ReadRange));
-	KafkaClient *client = connect_job(checkup->health->job);
+	KafkaClient *client = checkup->of_waiting ? connect_past_transactions(job) : connect_job(job);
 	KafkaReader *reader;
 	ReadResult result;
 	Message message;
 
 	for (int i = 0; i < count; i++)
 	{
-		const StatusRow *row = list_nth(checkup->backlogs, i);
+		const StatusRow *row = list_nth(rows, i);
 
-		ranges[i] = (ReadRange){row->topic, row->partition, row->backlog.ranges[0]};
+		ranges[i] = (ReadRange){row->topic, row->partition,
+								checkup->of_waiting ? row->waiting : row->backlog.ranges[0]};
 	}
 	reader = reader_open(client, ranges, count, false);
 	while ((result = reader_next(reader, &message)) != READ_END)
@@ -132,6 +157,9 @@ measure_lag_time(Checkup *checkup)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	if (checkup->backlogs != NIL && attempt(find_oldest, checkup) != NULL)
+		checkup->oldest_unknown = true;
+	checkup->of_waiting = true;
+	if (checkup->waiting != NIL && attempt(find_oldest, checkup) != NULL)
 		checkup->oldest_unknown = true;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

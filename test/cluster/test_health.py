@@ -50,6 +50,18 @@ def test_the_end_of_a_transaction_is_no_message_but_an_open_one_is_lag(db, kafka
     assert health(db)[3:5] == (2, timedelta(0))
 
 
+@pytest.mark.parametrize("isolation", ["", "Read_Committed"])
+def test_a_transaction_that_hangs_is_as_old_as_its_first_message(db, kafka, isolation):
+    if isolation:
+        db.run("ALTER SERVER kafka OPTIONS (ADD isolation_level %s)", isolation)
+    topic = kafka.create_topic()
+    events_job(db, topic)
+    with kafka.transaction(topic, [aged(2)], commit=False):
+        assert health(db).lag_time // timedelta(hours=1) == 2
+        db.run(RUN)
+        assert db.value("SELECT count(*) FROM events") == 0
+
+
 def test_held_partitions_and_dead_letters_are_trouble(db, kafka):
     topic = kafka.create_topic(2)
     kafka.produce(topic, [Message("bad", partition=n) for n in range(2)])
