@@ -27,11 +27,18 @@ CREATE FUNCTION kafka_source.replay_dead_letters(job text)
 COMMENT ON FUNCTION kafka_source.replay_dead_letters IS
     'tries the dead letters again, and returns how many were loaded';
 
-CREATE FUNCTION kafka_source.discard_dead_letters(job text, ids bigint[] DEFAULT NULL)
+-- Not one function with a default: array_agg of no ids is null, and must not mean all.
+CREATE FUNCTION kafka_source.discard_dead_letters(job text)
     RETURNS bigint
     LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_discard_dead_letters';
-COMMENT ON FUNCTION kafka_source.discard_dead_letters IS
-    'deletes some dead letters, or all, and records that in the ledger';
+COMMENT ON FUNCTION kafka_source.discard_dead_letters(text) IS
+    'deletes all dead letters of a job, and records that in the ledger';
+
+CREATE FUNCTION kafka_source.discard_dead_letters(job text, ids bigint[])
+    RETURNS bigint
+    LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'ks_discard_dead_letters';
+COMMENT ON FUNCTION kafka_source.discard_dead_letters(text, bigint[]) IS
+    'deletes some dead letters, and records that in the ledger';
 
 CREATE FUNCTION kafka_source.schedule(job text, schedule text, workers integer DEFAULT 1)
     RETURNS void

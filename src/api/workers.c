@@ -98,7 +98,9 @@ Datum
 ks_discard_dead_letters(PG_FUNCTION_ARGS)
 {
 	Job *job = job_to_mend(fcinfo, JOB_LOCK_WORK);
-	ArrayType *ids = PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1);
+	ArrayType *ids = PG_NARGS() == 1   ? NULL
+					 : PG_ARGISNULL(1) ? construct_empty_array(INT8OID)
+									   : PG_GETARG_ARRAYTYPE_P(1);
 	int given = ids != NULL ? ArrayGetNItems(ARR_NDIM(ids), ARR_DIMS(ids)) : 0;
 	int64 count = dead_letters_discard(job->name, ids);
 

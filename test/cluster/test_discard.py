@@ -16,6 +16,7 @@ def test_an_owner_discards_dead_letters_and_the_ledger_says_so(db, kafka):
     assert stranger.value("SELECT discard_dead_letters('other', %s)", [second]) == 0
     assert "only 0 of the 1 ids" in warnings(stranger)[0]
     assert owner.value("SELECT discard_dead_letters('shop', '{}')") == 0
+    assert owner.value("SELECT discard_dead_letters('shop', NULL)") == 0
     assert owner.value("SELECT discard_dead_letters('shop', %s)", [second]) == 1
     assert letter_offsets(owner) == [1, 3]
     assert owner.value("SELECT discard_dead_letters('shop')") == 2
