@@ -27,8 +27,6 @@
 #include "write/blame.h"
 #include "write/infer.h"
 
-#define PLACE_COLUMNS "kafka_partition integer, kafka_offset bigint, kafka_timestamp timestamptz"
-
 typedef struct Import
 {
 	const KafkaConfig *config;
@@ -143,6 +141,27 @@ column_definitions(const Import *import)
 	return "kafka_key bytea, kafka_value bytea";
 }
 
+/* A column that is named exactly as a field would keep it from the one that is made for it. */
+static List *
+place_columns(const Import *import)
+{
+	static const char *const places[][2] = {{"kafka_partition", "integer"},
+											{"kafka_offset", "bigint"},
+											{"kafka_timestamp", "timestamptz"}};
+	List *taken = NIL;
+	List *definitions = NIL;
+	ListCell *cell;
+
+	foreach(cell, import->columns)
+		taken = lappend(taken, unconstify(char *, ((InferredColumn *) lfirst(cell))->name));
+	for (size_t i = 0; i < lengthof(places); i++)
+	{
+		if (!words_contain(taken, psprintf("%s_", places[i][0])))
+			definitions = lappend(definitions, psprintf("%s %s", places[i][0], places[i][1]));
+	}
+	return definitions;
+}
+
 static char *
 create_statement(const Import *import)
 {
@@ -153,8 +172,9 @@ create_statement(const Import *import)
 		options = lappend(options,
 						  psprintf("%s %s", quote_identifier(((DefElem *) lfirst(cell))->defname),
 								   quote_literal_cstr(defGetString(lfirst(cell)))));
-	return psprintf("CREATE FOREIGN TABLE %s (" PLACE_COLUMNS ", %s) SERVER %s OPTIONS (%s)",
-					quote_identifier(import->topic), column_definitions(import),
+	return psprintf("CREATE FOREIGN TABLE %s (%s) SERVER %s OPTIONS (%s)",
+					quote_identifier(import->topic),
+					joined(lappend(place_columns(import), column_definitions(import))),
 					quote_identifier(import->config->server), joined(options));
 }
 
@@ -203,7 +223,8 @@ choose_topics(const KafkaConfig *config, ImportForeignSchemaStmt *statement)
 			(is_internal_topic(topic) && !is_limited))
 			continue;
 		if (tables != NIL && strcmp(llast(tables), table) == 0)
-			ereport(WARNING, errmsg("could not import topic \"%s\"", topic),
+			ereport(is_limited ? ERROR : WARNING, errcode(ERRCODE_DUPLICATE_TABLE),
+					errmsg("could not import topic \"%s\"", topic),
 					errdetail("Another topic starts with the same %d bytes.", NAMEDATALEN - 1),
 					errhint("Give it a shorter name with CREATE FOREIGN TABLE."));
 		else

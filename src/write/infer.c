@@ -19,6 +19,7 @@
 #include "decode/time_iso.h"
 #include "write/infer.h"
 #include "write/parts.h"
+#include "write/widen.h"
 
 static bool
 is_capital(char c)
@@ -58,7 +59,9 @@ column_name(const char *field)
 		appendStringInfoChar(&name, (char) pg_ascii_tolower(*c));
 		gap = false;
 	}
-	if (name.data[strspn(name.data, "_")] == '\0')
+	if (*field == '\0')
+		appendStringInfoChar(&name, '_');
+	else if (name.data[strspn(name.data, "_")] == '\0')
 		name = (StringInfoData){pstrdup(field), (int) strlen(field)};
 	else if (SystemAttributeByName(name.data) != NULL || part_by_name(name.data) != PART_NONE)
 		appendStringInfoChar(&name, '_');
@@ -113,6 +116,22 @@ type_by_schema(InferredColumn *column, const FieldType *field)
 	}
 	if (is_array)
 		column->type = get_array_type(column->type);
+}
+
+/* Has a column that has just got a schema's type hold the values of its earlier type too. */
+static void
+keep_room_for(InferredColumn *column, ColumnType earlier)
+{
+	ColumnType type = {column->type, column->typmod};
+
+	if (!OidIsValid(earlier.type) || (earlier.type == type.type && earlier.typmod == type.typmod))
+		return;
+	if (widen_type(&earlier, type))
+		type = earlier;
+	else
+		(void) widen_type(&type, earlier);
+	column->type = type.type;
+	column->typmod = type.typmod;
 }
 
 static Oid
@@ -192,7 +211,7 @@ column_for(List **columns, Text field)
 /*
  * Adds a row's fields to a list of InferredColumn, which starts as NIL, and
  * returns it.  What is added is in the current memory context, and outlives the
- * row.  Where rows differ, the last schema counts.
+ * row.  Where schemas differ and no type holds both, the last counts.
  */
 List *
 infer_columns(List *columns, Document *row)
@@ -211,7 +230,12 @@ infer_columns(List *columns, Document *row)
 		InferredColumn *column = column_for(&columns, field->name);
 
 		if (type != NULL && type->kind != FIELD_ANY)
+		{
+			ColumnType earlier = {column->type, column->typmod};
+
 			type_by_schema(column, type);
+			keep_room_for(column, earlier);
+		}
 		else
 			infer_type(column, &field->value);
 	}

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import pytest
 from formats import record
 from loading import RUN, create_job, fill_topic, warnings
 
@@ -37,6 +38,24 @@ def test_a_schema_designs_a_target(registry_db, kafka, registry):
     db.run(RUN)
     assert db.rows("TABLE orders") == db.rows(f'TABLE "{topic}"')
     assert db.row("SELECT order_id, amount FROM orders") == (1, Decimal("2.50"))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_holds_the_values_of_every_schema(registry_db, kafka, registry, order):
+    sent = [("long", 2**53 + 1), ("double", 0.5)][::order]
+    messages = [registry.avro(record("R", n=kind), {"n": value})[0] for kind, value in sent]
+    topic = imported(registry_db, kafka, messages)
+    assert registry_db.column(f'SELECT n FROM "{topic}"') == [value for _, value in sent]
+
+
+def test_fields_with_odd_names_are_read(db, kafka):
+    topic = imported(db, kafka, [{"kafka_offset": 99, "": 1}])
+    assert db.rows(f'SELECT kafka_offset_, "_", kafka_partition FROM "{topic}"') == [(99, 1, 0)]
+
+
+def test_a_row_with_op_before_and_after_is_no_event_without_a_source(db, kafka):
+    topic = imported(db, kafka, [{"id": 5, "op": "u", "before": {"n": 1}, "after": {"n": 2}}])
+    assert columns(db, topic) == "id numeric, op text, before jsonb, after jsonb"
 
 
 def test_without_a_schema_a_sample_decides(db, kafka):
