@@ -71,10 +71,12 @@ find_places(const Members *record)
 static bool
 is_envelope(const Members *record, const EventPlaces *places)
 {
+	ValueKind source = value_at(record, places->source)->kind;
+
 	return value_at(record, places->op)->kind == VALUE_TEXT &&
-		   (value_at(record, places->source)->kind == VALUE_RECORD ||
-			value_at(record, places->after)->kind == VALUE_RECORD ||
-			value_at(record, places->before)->kind == VALUE_RECORD);
+		   (source == VALUE_RECORD ||
+			(source == VALUE_NULL && (value_at(record, places->after)->kind == VALUE_RECORD ||
+									  value_at(record, places->before)->kind == VALUE_RECORD)));
 }
 
 /* Whether the fields are beyond doubt those of a whole change event. */
@@ -83,7 +85,8 @@ debezium_is_envelope(const Members *record)
 {
 	EventPlaces places = find_places(record);
 
-	return is_envelope(record, &places) && places.before >= 0 && places.after >= 0;
+	return is_envelope(record, &places) && places.before >= 0 && places.after >= 0 &&
+		   places.source >= 0;
 }
 
 static EventKind
@@ -237,6 +240,16 @@ is_placeholder(const Value *value)
 		   (first->kind == VALUE_TEXT && text_equal(first->text, text_of(PLACEHOLDER_UUID)));
 }
 
+/* Puts null or absence in place of a placeholder, and returns whether it was one. */
+bool
+debezium_mend_value(Value *value, ValueKind for_placeholder)
+{
+	if (value->kind < VALUE_TEXT || !is_placeholder(connect_as_sent(value)))
+		return false;
+	*value = (Value){for_placeholder, .encoded = true};
+	return true;
+}
+
 /*
  * Makes the fields that Protobuf left unset null, and those with a placeholder
  * null or absent, as asked.  Returns whether there was a placeholder.
@@ -253,11 +266,7 @@ debezium_mend_row(Document *row, ValueKind for_placeholder)
 
 		if (value->kind == VALUE_ABSENT)
 			value->kind = VALUE_NULL;
-		else if (value->kind >= VALUE_TEXT && is_placeholder(connect_as_sent(value)))
-		{
-			*value = (Value){for_placeholder, .encoded = true};
-			found = true;
-		}
+		found |= debezium_mend_value(value, for_placeholder);
 	}
 	return found;
 }

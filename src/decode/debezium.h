@@ -43,6 +43,7 @@ typedef struct Event
 
 extern void debezium_read(Event *event, Document *value, Document *key);
 extern bool debezium_is_envelope(const Members *record);
+extern bool debezium_mend_value(Value *value, ValueKind for_placeholder);
 extern bool debezium_mend_row(Document *row, ValueKind for_placeholder);
 extern const char *debezium_event_name(EventKind kind);
 

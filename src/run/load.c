@@ -73,7 +73,7 @@ is_cured_by_option(const ErrorData *error)
 }
 
 static char *
-stop_hint(const Job *job, const Message *message, const Verdict *verdict)
+stop_hint(const TopicLoad *topic, const Message *message, const Verdict *verdict)
 {
 	const char *own = verdict->error->hint;
 
@@ -82,17 +82,19 @@ stop_hint(const Job *job, const Message *message, const Verdict *verdict)
 	return psprintf(
 		"%s%s%s pass over it with kafka_source.seek(%s, " INT64_FORMAT ", %s, %d).",
 		own != NULL ? own : "", own != NULL ? " " : "",
-		verdict->kind == VERDICT_BAD
-			? "To go on without the message, set on_bad_message to dead_letter, or"
-			: "The message is not at fault, and loads once the table or the job is mended. "
-			  "To go on without it,",
-		quote_literal_cstr(job->name), message->offset + 1, quote_literal_cstr(message->topic),
-		message->partition);
+		verdict->kind != VERDICT_BAD
+			? "The message is not at fault, and loads once the table or the job is mended. "
+			  "To go on without it,"
+		: retry_needs_order(topic)
+			? "A mirror without a key has no dead letters. To go on without the message,"
+			: "To go on without the message, set on_bad_message to dead_letter, or",
+		quote_literal_cstr(topic->spec.job->name), message->offset + 1,
+		quote_literal_cstr(message->topic), message->partition);
 }
 
 /* The error of a message that stops its partition, or NULL if it is only for later. */
 static ErrorData *
-stop_error(const Job *job, const Message *message, const Verdict *verdict)
+stop_error(const TopicLoad *topic, const Message *message, const Verdict *verdict)
 {
 	const ErrorData *cause = verdict->error;
 
@@ -101,7 +103,7 @@ stop_error(const Job *job, const Message *message, const Verdict *verdict)
 	return error_make(
 		cause->sqlerrcode,
 		psprintf("could not load %s: %s", message_place(message, verdict->column), cause->message),
-		cause->detail, stop_hint(job, message, verdict));
+		cause->detail, stop_hint(topic, message, verdict));
 }
 
 static void
@@ -138,7 +140,7 @@ load_batch(Load *load)
 		if (retry_stops_partition(topic, verdict))
 		{
 			stop_partition(load, message->range, message->offset,
-						   stop_error(load->job, message, verdict));
+						   stop_error(topic, message, verdict));
 			continue;
 		}
 		count_message(load->outcomes[message->range], message, verdict);

@@ -84,6 +84,13 @@ observe_rows(void *arg, TableRow **rows, int count, bool direct)
 	supersede_note_rows(load->supersession, load->batch->messages, rows, count);
 }
 
+/* Whether no message may be set aside, whatever the options say. */
+bool
+retry_needs_order(const TopicLoad *load)
+{
+	return load->shaper->target != NULL && load->shaper->target->is_keyless_mirror;
+}
+
 /* For the current user, who is the job's owner.  Close it in the subtransaction that opened it. */
 TopicLoad *
 retry_open(const RetrySpec *spec)
@@ -105,6 +112,10 @@ retry_open(const RetrySpec *spec)
 
 	load->shaper = shape_open(spec->job->name, spec->topic, &load->options,
 							  changes_open(spec->job, &load->options), spec->warnings);
+
+	/* Without a key, nothing could tell a replay that the row was deleted since. */
+	if (retry_needs_order(load))
+		load->options.on_bad_message = BAD_MESSAGE_ERROR;
 	load->shaper->feeders = spec->feeders != NULL ? spec->feeders : feeders_create(spec->job);
 	load->writer = writer_open(load->shaper, observe_rows, load);
 	load->supersession = supersede_open(spec->job, spec->topic, load->shaper);

@@ -62,6 +62,7 @@ extern TopicLoad *retry_open(const RetrySpec *spec);
 extern void retry_load(TopicLoad *load, const Message *messages, int count, const Caution *caution,
 					   Verdict *verdicts);
 extern bool retry_stops_partition(const TopicLoad *load, const Verdict *verdict);
+extern bool retry_needs_order(const TopicLoad *load);
 extern void retry_close(TopicLoad *load);
 
 #endif

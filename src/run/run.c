@@ -475,7 +475,7 @@ run_loop(Run *run)
 	run->partitions =
 		hash_create("kafka_source partitions", 64, &table, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	run->terms.warnings = warnings_create();
-	run->terms.alterations = alterations_create();
+	run->terms.alterations = alterations_create(run->manner->failed != NULL);
 	run->progress = progress_begin();
 	run_restart(run);
 	scratch = AllocSetContextCreate(run->context, "kafka_source step", ALLOCSET_DEFAULT_SIZES);

@@ -202,6 +202,22 @@ try_row(Trial *trial)
 	}
 }
 
+/* Raises an error unless the message in hand, a delete, gives the key of a row. */
+static void
+try_delete(Trial *trial)
+{
+	Shaper *shaper = trial->shaper;
+	Datum key[INDEX_MAX_KEYS];
+
+	if (shaper == NULL || shaper->transform != NULL || shaper->target->key == NULL ||
+		!target_replaces_rows(shaper->target) ||
+		(trial->options.envelope == ENVELOPE_DEBEZIUM && trial->message->value == NULL))
+		return;
+	if (!shape_key(shaper, trial->message, key))
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("the delete does not give the key of %s", shaper->target->name));
+}
+
 static void
 try_message(void *arg)
 {
@@ -213,7 +229,11 @@ try_message(void *arg)
 		CHECK_FOR_INTERRUPTS();
 		if (trial->change->operation == OPERATION_ROW)
 			try_row(trial);
+		if (trial->shaper != NULL)
+			shape_check_event_key(trial->shaper);
 	}
+	if (trial->change->operation == OPERATION_DELETE)
+		try_delete(trial);
 }
 
 static void

@@ -29,8 +29,12 @@
 #include "write/alteration.h"
 #include "write/infer.h"
 
-/* While DDL waits for its lock, every query on the table waits behind it. */
+/*
+ * While DDL waits for its lock, every query on the table waits behind it, and
+ * so do the job's other topics.  Autovacuum takes a second to give way.
+ */
 #define LOCK_TIMEOUT_MS 10000
+#define LOCK_TIMEOUT_IF_RETRIED_MS 1500
 
 #define NO_TABLE 0
 #define TYPED_AS "kafka_source gave this column the type "
@@ -38,6 +42,7 @@
 struct Alterations
 {
 	MemoryContext context;
+	int lock_timeout_ms;
 	List *waiting; /* at most one for a topic */
 };
 
@@ -147,8 +152,8 @@ alter_table(void *arg)
 	const char *name = table_name(alteration->table);
 	int level = NewGUCNestLevel();
 
-	if (LockTimeout == 0 || LockTimeout > LOCK_TIMEOUT_MS)
-		set_until_leave("lock_timeout", psprintf("%d", LOCK_TIMEOUT_MS));
+	if (LockTimeout == 0 || LockTimeout > alteration->lock_timeout_ms)
+		set_until_leave("lock_timeout", psprintf("%d", alteration->lock_timeout_ms));
 	LockDatabaseObject(RelationRelationId,
 					   hash_bytes((const unsigned char *) name, (int) strlen(name)), 1,
 					   ExclusiveLock);
@@ -181,13 +186,14 @@ alteration_run(const Alteration *alteration)
 					  error->detail, psprintf("The topic goes on after: %s", alteration->sql));
 }
 
-/* It lives in the current memory context. */
+/* It lives in the current memory context.  "is_retried" if what fails is soon tried again. */
 Alterations *
-alterations_create(void)
+alterations_create(bool is_retried)
 {
 	Alterations *alterations = palloc0(sizeof(Alterations));
 
 	alterations->context = CurrentMemoryContext;
+	alterations->lock_timeout_ms = is_retried ? LOCK_TIMEOUT_IF_RETRIED_MS : LOCK_TIMEOUT_MS;
 	return alterations;
 }
 
@@ -205,6 +211,7 @@ alterations_take(Alterations *alterations, const char *topic)
 		if (strcmp(kept->topic, topic) != 0)
 			continue;
 		copy = copy_alteration(kept);
+		copy->lock_timeout_ms = alterations->lock_timeout_ms;
 		alterations->waiting = foreach_delete_current(alterations->waiting, cell);
 		MemoryContextDelete(GetMemoryChunkContext(kept));
 		return copy;

@@ -14,6 +14,7 @@ typedef struct Alteration
 	RangeVar *table;
 	uint64 basis; /* a hash of the columns that it was worked out for */
 	const char *sql;
+	int lock_timeout_ms; /* set by alterations_take */
 } Alteration;
 
 typedef struct Alterations Alterations;
@@ -22,7 +23,7 @@ extern Alteration *alteration_create(const char *topic, const RangeVar *table, b
 									 const char *sql);
 extern ErrorData *alteration_run(const Alteration *alteration);
 extern bool alteration_typed_column(Oid table, Form_pg_attribute column);
-extern Alterations *alterations_create(void);
+extern Alterations *alterations_create(bool is_retried);
 extern void alterations_add(Alterations *alterations, const Alteration *alteration);
 extern Alteration *alterations_take(Alterations *alterations, const char *topic);
 

@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "util/attempt.h"
+#include "util/words.h"
 #include "write/event_checks.h"
+#include "write/sources.h"
 
 #define FULL_IDENTITY_HINT "Give the source table REPLICA IDENTITY FULL."
 
@@ -57,6 +59,53 @@ event_check_keyless(const Target *target, const Change *change, Feeders *feeders
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s has no primary key, and cannot mirror its source", target->name),
 				errdetail_internal("%s", cause), errhint("%s", hint));
+}
+
+/* Whether the columns of the table's key that come from the row are just the fields of the event's.
+ */
+static bool
+is_keyed_alike(const Target *target, Document *key)
+{
+	FieldMatcher *matcher = mapping_match_key(target->mapping, &key->members);
+	int found = 0;
+
+	for (int i = 0; i < target->key->count; i++)
+	{
+		int column = target->key->parts[i].column;
+		const Source *source = mapping_source(target->mapping, column);
+		bool has_path = source->origin == FROM_PATH || source->origin == FROM_KEY;
+
+		if ((source->origin == FROM_PART && source->part == PART_KEY) ||
+			(source->origin == FROM_KEY && source->path.nsteps == 0))
+			return true;
+		if (source->origin != FROM_FIELD && !has_path)
+			continue;
+		if (has_path ? !document_has(key, &source->path) : fields_get(matcher, column) == NULL)
+			return false;
+		found++;
+	}
+	return found >= key->members.count;
+}
+
+/*
+ * Raises an error if the table has another key than the event, as after a change
+ * of the source's.  Rows would then overwrite each other, or be left behind.
+ */
+void
+event_check_key(const Target *target, Document *key)
+{
+	List *fields = NIL;
+
+	if (is_keyed_alike(target, key))
+		return;
+	for (int i = 0; i < key->members.count; i++)
+		fields = lappend(fields, text_cstring(key->members.items[i].name));
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("the primary key of %s is not the event's key, which is (%s)", target->name,
+			   joined(fields)),
+		errhint(
+			"Give the table that primary key. If its own is unique in the source too, name it in the option key_columns."));
 }
 
 /* Why an event is set aside whose placeholder found no row. */

@@ -10,6 +10,7 @@
 
 extern void event_check_truncate(const char *table, const Change *change, Feeders *feeders);
 extern void event_check_keyless(const Target *target, const Change *change, Feeders *feeders);
+extern void event_check_key(const Target *target, Document *key);
 extern ErrorData *event_orphan_error(void);
 
 #endif

@@ -166,6 +166,24 @@ checked_row(Fold *fold, const TableRow *row, TupleTableSlot *onto)
 	return slot;
 }
 
+/* Whether the key's current row is only kept by a soft delete. */
+static bool
+is_marked_deleted(const Fold *fold)
+{
+	int column = fold->target->operation_column;
+	bool isnull = true;
+	Datum operation = column >= 0 ? slot_getattr(fold->current, column + 1, &isnull) : 0;
+	const char *name;
+	bool is_varlena;
+	Oid output;
+
+	if (isnull)
+		return false;
+	getTypeOutputInfo(fold->target->columns[column].type, &output, &is_varlena);
+	name = OidOutputFunctionCall(output, operation);
+	return strcmp(name, "delete") == 0 || strcmp(name, "truncate") == 0;
+}
+
 static Effect
 apply_row(Fold *fold, const TableRow *row)
 {
@@ -182,7 +200,7 @@ apply_row(Fold *fold, const TableRow *row)
 		return EFFECT_WRITTEN;
 	}
 
-	if (fold->current == NULL && row->is_partial)
+	if (row->is_partial && (fold->current == NULL || is_marked_deleted(fold)))
 		return EFFECT_ORPHANED;
 	if (fold->current != NULL)
 	{

@@ -114,6 +114,7 @@ take_from_value(const Mapping *mapping, const Source *source, Change *change, Nu
 		bool needs_shape =
 			source->converter->kind >= CONVERT_JSON && source->meaning.kind == MEANS_ITSELF;
 
+		source_require_whole_row(change);
 		return (mapping->needs_fields || !needs_shape || document_is_readable(document)) &&
 			   source_take_whole(source, document, result);
 	}
@@ -239,7 +240,12 @@ fill_other(Mapping *mapping, Change *change, int index, Cells cells)
 	else if (source->origin == FROM_HEADER)
 		given = source_take_header(source, change, &datum);
 	else if (source->origin == FROM_ENVELOPE)
-		given = change->value.bytes != NULL && source_take_path(source, &change->value, 0, &datum);
+	{
+		Value value = change->value.bytes != NULL ? source_envelope_value(source, change)
+												  : (Value){VALUE_ABSENT};
+
+		given = source_take_value(source, &value, &datum);
+	}
 	else
 	{
 		given = in_value = source->origin == FROM_PATH && change->value.bytes != NULL &&
@@ -512,11 +518,21 @@ mapping_has_placeholder(Mapping *mapping, Change *change)
 		const Source *source = &mapping->sources[lfirst_int(cell)];
 		Value value = source->origin == FROM_PATH && source->path.root == ROOT_VALUE
 						  ? document_follow(change->record, &source->path, 0)
-						  : (Value){VALUE_NULL};
+					  : source->origin == FROM_ENVELOPE ? source_envelope_value(source, change)
+														: (Value){VALUE_NULL};
 
 		found |= debezium_is_withheld(&value);
 	}
 	return found;
+}
+
+/* Matches the fields of a key that is a record to the columns.  The record must stay. */
+FieldMatcher *
+mapping_match_key(Mapping *mapping, const Members *key)
+{
+	mapping->key_matched = false;
+	(void) fields_match(mapping->key_fields, key);
+	return mapping->key_fields;
 }
 
 const MappingSpec *

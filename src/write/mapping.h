@@ -56,6 +56,7 @@ extern void mapping_fill_key(Mapping *mapping, Change *change, Cells cells);
 extern void mapping_fill_column(Mapping *mapping, Change *change, int column, Cells cells);
 extern void mapping_find_given(Mapping *mapping, Change *change, bool *given);
 extern int mapping_match(Mapping *mapping, Change *change, const FieldMatch **matches);
+extern FieldMatcher *mapping_match_key(Mapping *mapping, const Members *key);
 extern const MappingSpec *mapping_spec(const Mapping *mapping);
 extern const struct Source *mapping_source(const Mapping *mapping, int column);
 extern bool mapping_has_placeholder(Mapping *mapping, Change *change);

@@ -282,6 +282,23 @@ may_move(const Shaper *shaper)
 		   target_replaces_rows(shaper->target);
 }
 
+/* With key_columns, "rows" or a transform, the user has said what a row's key is. */
+void
+shape_check_event_key(Shaper *shaper)
+{
+	Change *change = shaper->change;
+
+	if (change->envelope != ENVELOPE_DEBEZIUM || shaper->target == NULL ||
+		shaper->target->key == NULL || shaper->options->key_columns != NIL ||
+		shaper->transform != NULL || change->rows_path != NULL || change->value.bytes == NULL ||
+		change->key.bytes == NULL || change->operation == OPERATION_TRUNCATE ||
+		!document_is_readable(&change->key) || change->key.root.kind != VALUE_RECORD)
+		return;
+	shaper->blame = BLAME_TABLE;
+	event_check_key(shaper->target, &change->key);
+	shaper->blame = BLAME_MESSAGE;
+}
+
 /* Whether a message of Debezium's is to have no effect at all. */
 static bool
 is_ignored(const Shaper *shaper)
@@ -336,7 +353,8 @@ check_table(Shaper *shaper)
 	shaper->needed_ddl = evolve_check(shaper->evolver, change, shaper->feeders);
 	if (shaper->needed_ddl != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the table must evolve first"), errhint("Run: %s", shaper->needed_ddl));
+				errmsg("the table must evolve first"),
+				errdetail("It needs: %s", shaper->needed_ddl));
 
 	shaper->blame = BLAME_MESSAGE;
 	if (shaper->target == NULL)
@@ -448,6 +466,7 @@ shape_message(Shaper *shaper, const Message *message, int index, List **rows)
 	}
 	while (change_next_row(shaper->change) && (!needs_check || check_table(shaper)))
 	{
+		shape_check_event_key(shaper);
 		if (is_keyless && shaper->change->operation != OPERATION_TRUNCATE)
 			append_row(shaper, old_row(shaper, context), index, rows, context);
 		else if (may_move(shaper))

@@ -36,6 +36,7 @@ extern Shaper *shape_open(const char *job, const char *topic, const Options *opt
 						  Change *change, Warnings *warnings);
 extern void shape_close(Shaper *shaper);
 extern Operation shape_message(Shaper *shaper, const Message *message, int index, List **rows);
+extern void shape_check_event_key(Shaper *shaper);
 extern TableRow *shape_product(Shaper *shaper, const Product *product);
 extern bool shape_key(Shaper *shaper, const Message *message, Datum *key);
 extern List *shape_given_columns(Shaper *shaper, const Message *message);

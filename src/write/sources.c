@@ -168,3 +168,32 @@ source_take_header(const Source *source, const Change *change, NullableDatum *re
 	value = (Value){VALUE_TEXT, .text = text_from_utf8(text_of_bytea(header.bytes))};
 	return source_take_value(source, &value, result);
 }
+
+/* The stored value of one field cannot be put back into a whole row that a column takes. */
+void
+source_require_whole_row(const Change *change)
+{
+	if (change->has_placeholder && change->for_placeholder == VALUE_ABSENT)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg(
+				"the column takes the whole row, but the event has a placeholder for a large value"),
+			errhint(
+				"Give the source table REPLICA IDENTITY FULL, or load each field into a column of its own."));
+}
+
+/* What a path from $envelope leads to, where a placeholder is what it is in the row. */
+Value
+source_envelope_value(const Source *source, Change *change)
+{
+	const FieldPath *path = &source->path;
+	Value value = document_follow(&change->value, path, 0);
+
+	if (!change->has_placeholder)
+		return value;
+	if (path->nsteps == 1 && path->steps[0].name != NULL &&
+		strcmp(path->steps[0].name, "after") == 0)
+		source_require_whole_row(change);
+	(void) debezium_mend_value(&value, change->for_placeholder);
+	return value;
+}

@@ -32,6 +32,8 @@ typedef struct Source
 extern int source_find_column(const MappingSpec *spec, const char *name);
 extern int source_column_named(const MappingSpec *spec, const char *name, const char *option);
 extern Source *sources_create(const MappingSpec *spec);
+extern void source_require_whole_row(const Change *change);
+extern Value source_envelope_value(const Source *source, Change *change);
 extern bool source_take_whole(const Source *source, Document *document, NullableDatum *result);
 extern bool source_take_header(const Source *source, const Change *change, NullableDatum *result);
 

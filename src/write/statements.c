@@ -37,7 +37,8 @@ typedef enum Verb
 	VERB_UPDATE,
 	VERB_DELETE,
 	VERB_TRUNCATE,
-	VERB_FIND
+	VERB_FIND,
+	VERB_FIND_LIVE /* not a row that a soft delete has kept */
 } Verb;
 
 typedef struct Statement
@@ -218,6 +219,15 @@ delete_sql(const Target *target, const bool *given)
 	return psprintf("UPDATE %s AS t SET %s", target->name, assignments(target, given, false));
 }
 
+static const char *
+is_live(const Target *target)
+{
+	if (target->operation_column < 0)
+		return "true";
+	return psprintf("coalesce(t.%s::text, '') NOT IN ('delete', 'truncate')",
+					column_name(target, target->operation_column));
+}
+
 /* NULL for an update that has nothing to set. */
 static char *
 statement_sql(const Target *target, const Statement *statement)
@@ -243,13 +253,10 @@ statement_sql(const Target *target, const Statement *statement)
 												: same_row(target, statement->given),
 							version_yields(target, statement));
 		case VERB_TRUNCATE:
-			return target->operation_column < 0
-					   ? delete_sql(target, NULL)
-					   : psprintf("%s WHERE coalesce(t.%s::text, '') NOT IN ('delete', 'truncate')",
-								  delete_sql(target, statement->given),
-								  column_name(target, target->operation_column));
+			return psprintf("%s WHERE %s", delete_sql(target, statement->given), is_live(target));
 		default:
-			return psprintf("SELECT FROM %s AS t WHERE %s", target->name, same_key(target));
+			return psprintf("SELECT FROM %s AS t WHERE %s AND %s", target->name, same_key(target),
+							statement->verb == VERB_FIND_LIVE ? is_live(target) : "true");
 	}
 }
 
@@ -258,7 +265,7 @@ static const Statement *
 statement_for(Statements *statements, Verb verb, const TableRow *row)
 {
 	int ncolumns = statements->target->ncolumns;
-	const bool *given = verb == VERB_FIND ? NULL : row->given;
+	const bool *given = verb >= VERB_FIND ? NULL : row->given;
 	MemoryContext caller;
 	Statement *statement;
 	const char *sql;
@@ -335,7 +342,7 @@ write_row(Statements *statements, const TableRow *row, bool *nulls)
 	for (int i = 0; i < target->ncolumns; i++)
 		statements->nulls[i] = nulls[i] ? 'n' : ' ';
 
-	if (row->is_partial && !execute(statements, VERB_FIND, row))
+	if (row->is_partial && !execute(statements, VERB_FIND_LIVE, row))
 		return EFFECT_ORPHANED;
 	verb = verb_for(statements, row);
 	if (verb == VERB_DELETE && row->doubtful && !target->deletes_have_version &&

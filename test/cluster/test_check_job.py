@@ -70,6 +70,18 @@ def test_one_fault_does_not_hide_another(db, kafka):
     assert found[".other"].matched == 1
 
 
+def test_it_tries_the_keys_of_tombstones(db, kafka):
+    messages = [
+        Message({"id": 1}, "1"),
+        Message(None, "1"),
+        Message(None, "order-1"),
+        Message(None),
+    ]
+    job_for(db, kafka, "id integer PRIMARY KEY", messages, write_mode="upsert")
+    (whole,) = findings(db)[None]
+    assert (whole.matched, whole.refused) == (4, 2) and '"order-1"' in whole.problem
+
+
 def test_it_doubts_times(db, kafka):
     messages = [{"seconds": 1_735_732_800, "wall": "2025-01-01 10:00", "plain": "2025-01-01 10:00"}]
     columns = "seconds timestamptz, wall timestamptz, plain timestamp"

@@ -175,6 +175,91 @@ def test_a_mirror_may_have_a_key_that_its_source_lacks(db, kafka):
     assert rows(db) == [(2, 1, "big")]
 
 
+def keyed_by(message, *fields):
+    after = message.value["payload"]["after"]
+    return Message(
+        message.value, wrapped(dict.fromkeys(fields, "int32"), {f: after[f] for f in fields})
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(["id"], ["id", "n"]), (["id", "n"], ["id"]), (["id"], ["n"])]
+)
+def test_a_change_of_the_sources_key_holds_the_partition(db, kafka, old, new):
+    messages = [keyed_by(event("c", row(1, 1)), *old), keyed_by(event("c", row(1, 2)), *new)]
+    job(db, kafka, messages, evolve=True, on_bad_message="dead_letter")
+    refusal = f"is not the event's key, which is ({', '.join(new)})"
+    assert refusal in str(db.error(RUN))
+    assert rows(db) == [(1, 1, "big")] and letter_offsets(db) == []
+    assert db.value("SELECT bool_or(strpos(problem, %s) > 0) FROM check_job('shop')", refusal)
+
+    db.run(f"ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY ({', '.join(new)})")
+    db.run(RUN)
+    assert rows(db) == [(1, 1, "big")] * ("n" in new) + [(1, 2, "big")]
+
+
+def test_a_key_of_the_mirrors_own_must_be_named(db, kafka):
+    db.run("CREATE TABLE t (id integer, n integer, big text, PRIMARY KEY (id, n))")
+    job(db, kafka, [event("c", row(1, 1)), event("u", row(1, 2), before=row(1, 1))])
+    assert "key_columns" in db.error(RUN).diag.message_hint
+    alter_job(db, key_columns=["id", "n"])
+    db.run(RUN)
+    assert rows(db) == [(1, 2, "big")]
+
+
+def test_a_key_column_may_have_another_name(db, kafka):
+    db.run("CREATE TABLE t (number integer, kafka_topic text, PRIMARY KEY (kafka_topic, number))")
+    topic = job(db, kafka, [event("c", row(1))], columns={"number": "$.id"})
+    db.run(RUN)
+    assert rows(db) == [(1, topic)]
+
+
+def test_a_mirror_without_a_key_sets_nothing_aside(db, kafka):
+    db.run("CREATE TABLE t (id integer, n integer, big varchar(2))")
+    messages = [event(op, row(1), keyed=False) for op in "cd"]
+    job(db, kafka, messages, on_bad_message="dead_letter")
+    assert "has no dead letters" in db.error(RUN).diag.message_hint
+    db.run("ALTER TABLE t ALTER big TYPE text")
+    db.run(RUN)
+    assert rows(db) == [] and letter_offsets(db) == []
+
+
+@both_writers
+def test_a_placeholder_takes_no_value_from_a_row_that_was_softly_deleted(db, kafka, extra):
+    db.run(f"{TABLE}; ALTER TABLE t ADD kafka_operation text; {extra}")
+    messages = [event("c", row(n)) for n in (1, 2)] + [event("d", row(2))]
+    job(db, kafka, messages + [event("u", row(n, 5, PLACEHOLDER)) for n in (1, 2)])
+    db.run(RUN)
+    assert rows(db) == [(1, 5, "big", "update"), (2, 0, "big", "delete")]
+    assert letter_offsets(db) == [4]
+
+
+@pytest.mark.parametrize("mode", ["merge", "upsert"])
+def test_a_path_does_not_store_a_placeholder(db, kafka, mode):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, n integer, body text)")
+    messages = [event("c", row(1)), event("u", row(1, 1, PLACEHOLDER))]
+    job(db, kafka, messages, write_mode=mode, columns={"body": "$envelope.after.big"})
+    db.run(RUN)
+    assert rows(db) == [(1, 1, "big")]
+
+
+@pytest.mark.parametrize("path", ["$", "$envelope.after"])
+def test_a_whole_row_with_a_placeholder_is_refused(db, kafka, path):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, doc jsonb)")
+    messages = [event("c", row(1)), event("u", row(1, 1, PLACEHOLDER))]
+    job(db, kafka, messages, columns={"doc": path})
+    assert "REPLICA IDENTITY FULL" in db.error(RUN).diag.message_hint
+    assert rows(db) == [(1, row(1))]
+
+
+def test_a_flattened_row_may_look_like_an_event(db, kafka):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, source text)")
+    audit = {"id": 1, "op": "u", "source": "web", "before": {"id": 7}, "after": {"id": 7}}
+    job(db, kafka, [Message(audit, {"id": 1})])
+    db.run(RUN)
+    assert rows(db) == [(1, "web")]
+
+
 def test_a_foreign_key_holds_the_partition(db, kafka):
     db.run(
         f"""{TABLE}; CREATE TABLE p (n integer PRIMARY KEY);

@@ -255,6 +255,15 @@ def test_ddl_that_fails_holds_the_topic_and_gives_the_statement(db, kafka):
     assert db.column("SELECT v FROM t") == [1, 2**40]
 
 
+def test_a_replay_gives_the_statement_that_a_letter_needs(db, kafka):
+    db.run("CREATE TABLE t (n integer)")
+    job(db, kafka, [{"n": "x", "extra": 1}], evolve=False, on_bad_message="dead_letter")
+    db.run(RUN)
+    alter_job(db, evolve=True)
+    assert db.value("SELECT replay_dead_letters('shop')") == 0
+    assert "ADD COLUMN extra numeric" in db.value("SELECT reason FROM dead_letters")
+
+
 def test_the_owner_runs_the_ddl(db, kafka):
     with db.connect_as_new_role("owner") as owner:
         db.run("CREATE SCHEMA closed; GRANT USAGE ON SCHEMA closed TO PUBLIC")

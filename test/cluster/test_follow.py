@@ -53,7 +53,9 @@ def test_it_loads_the_backlog_and_then_each_message_without_a_plan(db, kafka):
     assert db.rows(LEDGER)[-1] == (120, 121, 1)
 
 
-def test_idle_it_has_no_transaction_and_writes_nothing(db, kafka):
+def test_idle_it_has_no_transaction_and_writes_nothing(new_postgres, kafka):
+    db = new_postgres({"autovacuum": "off"}).create_database("idle")
+    db.create_server("kafka", kafka.bootstrap_servers)
     topic = fill_topic(kafka, 4, 2)
     events_job(db, topic, commit_group=(group := unique_name("group")))
     with Follower(db) as follower:
@@ -75,6 +77,7 @@ def test_idle_it_has_no_transaction_and_writes_nothing(db, kafka):
         assert db.value(next_xid) == before
     asleep = [each for each in samples if each[:3] == (None, None, None) and each.locks == 0]
     assert len(asleep) > len(samples) / 2
+    db.close()
 
 
 def test_it_notices_new_topics_partitions_and_options_and_a_seek(db, kafka):

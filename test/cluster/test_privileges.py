@@ -95,12 +95,12 @@ def test_a_member_of_the_owner_may_use_the_job(db, alice, bob):
     assert bob.column("SELECT next_offset FROM watermarks") == [2]
 
 
-def test_public_gets_nothing_and_pg_monitor_only_status(db, alice, bob):
+def test_public_gets_nothing_and_pg_monitor_only_status_and_health(db, alice, bob):
     executable = """
         SELECT proname FROM pg_proc WHERE pronamespace = 'kafka_source'::regnamespace
         AND has_function_privilege(%s, oid, 'EXECUTE')"""
     assert db.column(executable, "public") == []
-    assert db.column(executable, "pg_monitor") == ["status"]
+    assert sorted(db.column(executable, "pg_monitor")) == ["health", "status"]
     assert bob.error("SELECT grant_access(%s)", alice.user).sqlstate == DENIED
     db.run(f"GRANT pg_monitor TO {bob.user}")
     assert bob.rows("SELECT job, lag FROM status()") == [("shop", 2)]
