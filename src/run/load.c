@@ -87,7 +87,8 @@ stop_hint(const TopicLoad *topic, const Message *message, const Verdict *verdict
 			  "To go on without it,"
 		: retry_needs_order(topic)
 			? "A mirror without a key has no dead letters. To go on without the message,"
-			: "To go on without the message, set on_bad_message to dead_letter, or",
+			: "The message is tried again, and loads once the table and the job accept it. "
+			  "To go on without it, set on_bad_message to dead_letter, or",
 		quote_literal_cstr(topic->spec.job->name), message->offset + 1,
 		quote_literal_cstr(message->topic), message->partition);
 }

@@ -87,6 +87,7 @@ def test_a_poison_message_holds_only_its_partition_and_run_raises_last(db, kafka
     assert db.value("SELECT count(error) FROM runs") == 2
 
     assert f"kafka_source.seek('shop', 1501, '{topic}', 1)" in error.diag.message_hint
+    assert "loads once the table and the job accept it" in error.diag.message_hint
     db.run("SELECT seek('shop', 1501, %s, 1)", topic)
     db.run(RUN)
     assert ids(db) == [n for n in range(9000) if n != 4501]
