@@ -59,12 +59,11 @@ column_name(const char *field)
 		appendStringInfoChar(&name, (char) pg_ascii_tolower(*c));
 		gap = false;
 	}
-	if (*field == '\0')
+	if (*field == '\0' || SystemAttributeByName(name.data) != NULL ||
+		part_by_name(name.data) != PART_NONE)
 		appendStringInfoChar(&name, '_');
 	else if (name.data[strspn(name.data, "_")] == '\0')
 		name = (StringInfoData){pstrdup(field), (int) strlen(field)};
-	else if (SystemAttributeByName(name.data) != NULL || part_by_name(name.data) != PART_NONE)
-		appendStringInfoChar(&name, '_');
 	name.data[pg_mbcliplen(name.data, name.len, NAMEDATALEN - 1)] = '\0';
 	return name.data;
 }
