@@ -12,7 +12,7 @@
 static const char *
 parsed(const char *text)
 {
-	static const char *const roots[] = {"value", "key", "row", "headers", "schema"};
+	static const char *const roots[] = {"value", "key", "row", "envelope", "headers", "schema"};
 	FieldPath path;
 	const char *fault = path_parse(text, &path);
 	char *result = host_alloc(200, 1);
@@ -63,6 +63,7 @@ TEST(a_path_may_start_at_the_row_a_header_or_the_schema)
 	assert_string_equal(parsed("$row"), "row");
 	assert_string_equal(parsed("$row.sku"), "row<sku>");
 	assert_string_equal(parsed("row.sku"), "value<row><sku>");
+	assert_string_equal(parsed("$envelope.source.lsn"), "envelope<source><lsn>");
 	assert_string_equal(parsed("$headers.trace-id"), "headers<trace-id>");
 	assert_string_equal(parsed("$headers"), "the name of a header must follow $headers");
 	assert_string_equal(parsed("$headers[0]"), "the name of a header must follow $headers");
