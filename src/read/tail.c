@@ -175,7 +175,9 @@ read_window(Tail *tail, int64 window)
 	}
 	for (PartitionTail *each = tail->partitions; each < tail->partitions + tail->count; each++)
 	{
-		each->messages = list_concat(each->earlier, each->messages);
+		/* After an empty list, list_concat would copy the other into the window's memory. */
+		if (each->earlier != NIL)
+			each->messages = list_concat(each->earlier, each->messages);
 		each->earlier = NIL;
 	}
 	return true;
