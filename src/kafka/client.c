@@ -107,7 +107,7 @@ put_idle(const KafkaClient *client)
 	if (nidle == MAX_IDLE_HANDLES)
 		handle_release(remove_idle(0));
 	idle[nidle++] = (IdleHandle){client->config.serverid, client->config.userid,
-								 client->server_hash, signature, client->handle};
+								 client->config.server_hash, signature, client->handle};
 }
 
 /* Never fails and never waits. */
@@ -197,8 +197,6 @@ kafka_open(const KafkaConfig *config)
 	client->config = *config;
 	client->context = CurrentMemoryContext;
 	client->signature = config_signature(config);
-	client->server_hash =
-		GetSysCacheHashValue1(FOREIGNSERVEROID, ObjectIdGetDatum(config->serverid));
 	client->invalidations = invalidations;
 	client->callback.func = release_client;
 	client->callback.arg = client;
@@ -245,7 +243,7 @@ client_renew(KafkaClient *client)
 				errmsg("could not make a client for Kafka server \"%s\"", client->config.server),
 				errdetail_internal("%s", properties_redact(&client->config, cause)),
 				errhint("Check the options of the server and of the user mapping for role \"%s\".",
-						GetUserNameFromId(client->config.userid, false)));
+						client->config.user));
 	client_use_handle(client, handle);
 	handle_release(handle);
 	client->is_new = true;

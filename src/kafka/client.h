@@ -13,8 +13,7 @@ struct KafkaClient
 	KafkaConfig config;
 	MemoryContext context;
 	MemoryContextCallback callback;
-	char *signature; /* all that the handle was configured from */
-	uint32 server_hash;
+	char *signature;	  /* all that the handle was configured from */
 	uint64 invalidations; /* of servers and mappings, before it was opened */
 	KafkaHandle *handle;  /* NULL once closed */
 	bool is_new;		  /* the handle did not come from the cache */

@@ -13,10 +13,13 @@
 
 #include "core/ranges.h"
 
+/* All that a client needs from the catalogs, since a follower opens some between transactions. */
 typedef struct KafkaConfig
 {
 	const char *server;
 	Oid serverid;
+	uint32 server_hash; /* by which invalidations name the server */
+	const char *user;
 	Oid userid;
 	List *options; /* of DefElem: the server's, then the user mapping's */
 	int timeout_ms;

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/syscache.h"
 
 #include "kafka/properties.h"
 #include "store/connect.h"
@@ -16,12 +17,15 @@ server_config_lent(const char *server, Oid lender, Oid role)
 {
 	ForeignServer *found = server_lookup(server, lender);
 
-	return (KafkaConfig){.server = found->servername,
-						 .serverid = found->serverid,
-						 .userid = role,
-						 .options = server_options(found, role),
-						 .timeout_ms = setting_timeout_ms,
-						 .fetch_memory_kb = setting_fetch_memory_kb};
+	return (KafkaConfig){
+		.server = found->servername,
+		.serverid = found->serverid,
+		.server_hash = GetSysCacheHashValue1(FOREIGNSERVEROID, ObjectIdGetDatum(found->serverid)),
+		.user = GetUserNameFromId(role, false),
+		.userid = role,
+		.options = server_options(found, role),
+		.timeout_ms = setting_timeout_ms,
+		.fetch_memory_kb = setting_fetch_memory_kb};
 }
 
 /* Checks that the role may use the server. */
