@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, PartitionMetadata
 
-from harness.process import Resource
+from harness.process import Resource, wait_until
 
 TIMEOUT = 60
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
@@ -144,6 +144,16 @@ class Cluster(Resource):
     def group_offsets(self, group: str, topic: str) -> dict[int, int]:
         """What a group has committed, by partition."""
         partitions = [TopicPartition(topic, partition) for partition in self.partitions(topic)]
-        with self.consumer(group) as consumer:
-            positions = consumer.committed(partitions, TIMEOUT)
+
+        def ask() -> list[TopicPartition]:
+            with self.consumer(group) as consumer:
+                try:
+                    return consumer.committed(partitions, TIMEOUT)
+                except KafkaException as error:
+                    # A broker is named as the first group's coordinator before it knows so itself.
+                    if error.args[0].code() != KafkaError.NOT_COORDINATOR:
+                        raise
+                    return []
+
+        positions = wait_until(ask, TIMEOUT, "a coordinator")
         return {each.partition: each.offset for each in positions if each.offset >= 0}
