@@ -65,6 +65,8 @@ strain_add_rows(Strain *strain, const Target *target, TableRow **rows, int count
 		WatchedKey *watched;
 		uint64 hash;
 
+		if (rows[i]->operation == OPERATION_TRUNCATE)
+			continue;
 		key_of_tuple(target->key, rows[i]->tuple, target->desc, key);
 		hash = key_digest(target->key, key).halves[0];
 		watched = &strain->keys[hash % WATCHED_KEYS];

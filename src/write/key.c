@@ -114,14 +114,17 @@ key_find(Relation table, const int *column_of, const Bitmapset *wanted, const ch
 	return key;
 }
 
-/* The values point into the tuple, which is of the target's type. */
+/* The values point into the tuple, which is of the target's type.  A truncate's has no key. */
 void
 key_of_tuple(const RowKey *key, HeapTuple tuple, TupleDesc desc, Datum *values)
 {
-	bool isnull;
-
 	for (int i = 0; i < key->count; i++)
+	{
+		bool isnull;
+
 		values[i] = heap_getattr(tuple, key->parts[i].column + 1, desc, &isnull);
+		Assert(!isnull);
+	}
 }
 
 static Digest

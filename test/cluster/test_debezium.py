@@ -81,6 +81,15 @@ def test_a_truncate_empties_the_table_in_its_turn(db, kafka, extra):
     assert db.column("SELECT superseded_by FROM dead_letters") == [3]
 
 
+@both_writers
+@pytest.mark.parametrize("key", ["text", "numeric"])
+def test_a_truncate_has_no_key_of_any_type(db, kafka, key, extra):
+    db.run(f"{TABLE}; ALTER TABLE t ALTER id TYPE {key}; {extra}")
+    job(db, kafka, [event("c", row(1)), event("t"), event("c", row(2, 7))])
+    db.run(RUN)
+    assert db.rows("SELECT id::integer, n FROM t") == [(2, 7)]
+
+
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_truncate_of_a_shared_table_is_held_until_it_is_ignored(db, kafka, jobs):
     db.run(TABLE)
