@@ -93,6 +93,9 @@ set_up(Transfer *transfer, const char *url, const HttpSettings *settings)
 
 	/* A thread that is resolving a name is left to end by itself, and not waited for. */
 	SET(CURLOPT_QUICK_EXIT, 1L);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+	require(curl_multi_setopt(transfer->multi, CURLMOPT_QUICK_EXIT, 1L) == CURLM_OK);
+#endif
 
 	set_pem(transfer, CURLOPT_CAINFO_BLOB, settings->ca_pem);
 	if (settings->ca_pem != NULL)
