@@ -70,7 +70,10 @@ def source(mock_registry_db, mock_registry):
     db.run("CREATE SCHEMA mirror; SET search_path = public, kafka_source; SET timezone = 'UTC'")
     for name in ("setup", "changes"):
         # Not every server is built with XML, which Debezium sends as text.
-        lines = (DATA / f"pg/{name}.sql").read_text().replace(" x xml,", " x text,").splitlines()
+        script = (DATA / f"pg/{name}.sql").read_text().replace(" x xml,", " x text,")
+        if db.connection.info.server_version < 150000:  # which has no negative scales
+            script = script.replace("numeric(5,-2)", "numeric(7)")
+        lines = script.splitlines()
         db.run("\n".join(each for each in lines if not re.search("PUBLICATION|emit_message", each)))
     return db
 

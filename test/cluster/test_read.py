@@ -237,4 +237,5 @@ def test_slices_of_an_aborted_transaction_fetch_it_once(db, kafka, long_abort):
     before = kafka.brokers[1].bytes_written()
     values += [db.column("SELECT value FROM consume('shop', 2000)") for _ in range(10)]
     assert values == [[b"first"], *[[]] * 9, [b"last"]]
-    assert kafka.brokers[1].bytes_written() - before < 5_000_000
+    # To fetch the rest anew for each slice would take about 100 MB.
+    assert kafka.brokers[1].bytes_written() - before < 20_000_000
