@@ -13,6 +13,7 @@ from workload import Workload
 from harness import Build, Kafka, Postgres, wait_until
 from harness.connect import Connect, converters, debezium_source
 from harness.paths import CHECKOUT
+from harness.postgres import CRASH
 from harness.registry import Registry
 
 SEED = int(os.environ.get("CONNECT_SEED") or random.randrange(10**6))
@@ -52,6 +53,7 @@ def servers():
         Connect(kafka, ["debezium", "avro-converter"]) as connect,
     ):
         yield source, ours, kafka, registry, connect
+        assert not CRASH.findall(ours.log())
 
 
 @pytest.mark.timeout(3600)
