@@ -9,7 +9,7 @@
  * In each turn the fetcher empties librdkafka's queue, so no response was
  * larger than its turn.  The size is scaled so that the largest turn comes to a
  * quarter of the budget: down at once, and up when each partition has been
- * heard.  An ordinary topic reaches the full size in one or two such rounds.
+ * heard.  An ordinary topic reaches the full size in a few such rounds.
  */
 #include "kafka/pace.h"
 
@@ -24,6 +24,14 @@
 /* Nor is one waited for without end.  A turn of aborted records lasts longer, and counts more. */
 #define MAX_TURNS_PER_ROUND 256
 #define SILENT_TURN 16
+
+/*
+ * A turn that is many times its response came from a large batch or from a high
+ * compression.  In the first case a larger response gains little.  In the second,
+ * the partition may have had only what room the others left, so the next rise is small.
+ */
+#define HIGH_EXPANSION 16
+#define CAUTIOUS_GROWTH 4
 
 /* fetch.max.bytes is documented never to be below message.max.bytes, which is this. */
 #define MIN_RESPONSE_BYTES 1000
@@ -56,6 +64,17 @@ pace_begin(rd_kafka_t *rk, int64_t budget, int64_t response_bytes)
 	return pace;
 }
 
+static int64_t
+next_response_bytes(const Pace *pace, int64_t target)
+{
+	int64_t scaled = pace->response_bytes * target / (pace->largest_turn + 1);
+	int64_t cautious = pace->response_bytes * CAUTIOUS_GROWTH;
+
+	if (pace->largest_turn > pace->response_bytes * HIGH_EXPANSION && scaled > cautious)
+		return cautious;
+	return scaled;
+}
+
 /* Call it when responses have come, even if all in them was aborted.  "lanes" are being fetched. */
 void
 pace_end_turn(Pace *pace, int lanes)
@@ -70,5 +89,5 @@ pace_end_turn(Pace *pace, int lanes)
 		pace->largest_turn = bytes;
 	if (bytes > target || pace->lanes_heard >= lanes || pace->lanes_heard >= MAX_LANES_PER_ROUND ||
 		pace->turns >= MAX_TURNS_PER_ROUND)
-		begin_round(pace, pace->response_bytes * target / (pace->largest_turn + 1));
+		begin_round(pace, next_response_bytes(pace, target));
 }

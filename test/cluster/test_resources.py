@@ -194,15 +194,20 @@ def test_200_partitions_and_a_slow_target_stay_within_fetch_memory(db, wide_topi
 
 @pytest.mark.measures_memory
 @pytest.mark.parametrize("codec", ["zstd", "gzip"])
-def test_messages_that_expand_a_thousand_times_stay_within_fetch_memory(db, kafka, codec):
-    """200 MB in batches of 1 MB, beside a partition of ordinary messages."""
+@pytest.mark.parametrize("batch", [1, 10_000])
+def test_messages_that_expand_a_thousand_times_stay_within_fetch_memory(db, kafka, codec, batch):
+    """200 MB in batches of 1 MB, beside a partition of ordinary messages.
+
+    One of those leaves the first response just room for the other partition's small first batch.
+    """
     topic = kafka.create_topic(2)
-    kafka.produce(topic, [os.urandom(500) for _ in range(5000)], 0)
-    kafka.produce(topic, [b"x" * 100_000] * 2000, 1, compression_type=codec)
+    kafka.produce(topic, [os.urandom(3600) for _ in range(700)], 0, batch_num_messages=batch)
+    for count in 1, 1999:
+        kafka.produce(topic, [b"x" * 100_000] * count, 1, compression_type=codec)
     db.run("SELECT create_job('shop', 'kafka', %s); SELECT work_units('shop')", [topic])
     before = memory(db.pid, "VmRSS") - memory(db.pid, "RssShmem")
     slowly = "kafka_offset % 500 > 0 OR pg_sleep(0.05) IS NOT NULL"
-    assert db.value(f"SELECT count(*) FROM consume('shop') WHERE {slowly}") == 7000
+    assert db.value(f"SELECT count(*) FROM consume('shop') WHERE {slowly}") == 2700
     growth = memory(db.pid, "VmHWM") - memory(db.pid, "RssShmem") - before
     print(f"grew by {growth / MB:.1f} MB")
     assert growth <= 64 * MB + MEMORY_BEYOND_THE_BUDGET
