@@ -87,7 +87,7 @@ pace_end_turn(Pace *pace, int lanes)
 	pace->payload = pace->messages = 0;
 	if (bytes > pace->largest_turn)
 		pace->largest_turn = bytes;
-	if (bytes > target || pace->lanes_heard >= lanes || pace->lanes_heard >= MAX_LANES_PER_ROUND ||
-		pace->turns >= MAX_TURNS_PER_ROUND)
+	if (bytes > target || pace->lanes_heard - pace->lanes_stopped >= lanes ||
+		pace->lanes_heard >= MAX_LANES_PER_ROUND || pace->turns >= MAX_TURNS_PER_ROUND)
 		begin_round(pace, next_response_bytes(pace, target));
 }

@@ -27,8 +27,9 @@ typedef struct Pace
 	int64_t response_bytes; /* what Kafka is asked for now */
 
 	int64_t round; /* counts from 1; the size is the same throughout one */
-	int turns;	   /* in this round, like the next two */
+	int turns;	   /* in this round, like the next three */
 	int lanes_heard;
+	int lanes_stopped; /* of those */
 	int64_t largest_turn;
 
 	int64_t payload; /* in this turn */
@@ -55,7 +56,7 @@ pace_count(Pace *pace, const rd_kafka_message_t *message, int64_t *heard_in)
 static inline void
 pace_forget_lane(Pace *pace, int64_t *heard_in)
 {
-	pace->lanes_heard -= *heard_in == pace->round;
+	pace->lanes_stopped += *heard_in == pace->round;
 	*heard_in = 0;
 }
 
