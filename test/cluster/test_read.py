@@ -232,10 +232,11 @@ def test_aborted_records_that_take_longer_than_the_timeout_are_read(db, kafka, l
 
 
 def test_slices_of_an_aborted_transaction_fetch_it_once(db, kafka, long_abort):
+    """A slice may still get one response, of 1/64 of the memory, before its fetch is stopped."""
+    db.run("SET kafka_source.fetch_memory = '8MB'")
     create_job(db, long_abort)
     values = [db.column("SELECT value FROM consume('shop', 2000)")]
     before = kafka.brokers[1].bytes_written()
     values += [db.column("SELECT value FROM consume('shop', 2000)") for _ in range(10)]
     assert values == [[b"first"], *[[]] * 9, [b"last"]]
-    # To fetch the rest anew for each slice would take about 100 MB.
-    assert kafka.brokers[1].bytes_written() - before < 20_000_000
+    assert kafka.brokers[1].bytes_written() - before < 5_000_000
