@@ -106,3 +106,16 @@ SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02 03:00"', '"2024-07-02"',
 SELECT * FROM convert('timestamptz', ARRAY['"2024-01-02 03:00"'], '{"time_zone": "UTC+1"}');
 SELECT * FROM convert('timetz', ARRAY['"03:00"'], '{"time_zone": "+05:30"}');
 SELECT * FROM convert('timestamp', ARRAY['"2024-01-02 03:00"'], '{"time_zone": "Asia/Tokyo"}');
+
+-- The bounds of a range are read as a column of their type would read them.
+SELECT * FROM convert('tstzrange', ARRAY['"[2024-01-02 03:00,2024-07-02)"',
+    '" ( \"Jan 2, 2024 03:00 GMT+1\" , infinity ] "', '"[,\"0044-03-15 10:00:00+00 BC\")"',
+    '" Empty "', '"(,)"', '"[now,)"', '"[01/02/2024,)"', '"[2024-02-01,2024-01-01)"',
+    '"[\"2024-01-01,)"', '"[2024-01-01"', '"[\"\",)"'], '{"time_zone": "America/New_York"}');
+SELECT * FROM convert('tsrange', ARRAY['"[2024-01-02T03:00:00.000001+02:00,2024-01-02 03:00]"']);
+SELECT * FROM convert('daterange', ARRAY['"[20240102,2 February 2024]"', '"[-infinity,12024-01-01)"',
+    '"[2024-01-02 03:00,)"']);
+SELECT * FROM convert('tstzmultirange', ARRAY['"{}"',
+    '"{[2024-01-02,2024-01-03), empty, [2024-07-02,)}"', '"{[today,)}"'], '{"time_zone": "UTC+9"}');
+SELECT * FROM convert('tsrange[]', ARRAY['["[2024-01-02 03:00+02,)"]']);
+SELECT * FROM convert('int4range', ARRAY['"[1,3]"']);

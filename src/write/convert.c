@@ -24,9 +24,20 @@
 
 static const Meaning itself = {MEANS_ITSELF};
 
+/* Under any domains.  InvalidOid for a type that is neither a range nor a multirange. */
+static Oid
+type_of_bounds(Oid type)
+{
+	Oid bound = get_range_subtype(type_is_multirange(type) ? get_multirange_range(type) : type);
+
+	return OidIsValid(bound) ? getBaseType(bound) : InvalidOid;
+}
+
 static ConverterKind
 kind_of(Oid type)
 {
+	Oid bound;
+
 	switch (type)
 	{
 		case BOOLOID:
@@ -60,6 +71,8 @@ kind_of(Oid type)
 	}
 	if (type_is_array(type) && get_array_type(get_element_type(type)) == type)
 		return CONVERT_ARRAY;
+	if (OidIsValid(bound = type_of_bounds(type)) && kind_of(bound) == CONVERT_TIMESTAMP)
+		return CONVERT_PERIOD;
 	return get_typtype(type) == TYPTYPE_COMPOSITE ? CONVERT_COMPOSITE : CONVERT_BY_INPUT;
 }
 
@@ -114,6 +127,11 @@ converter_create(Oid type, int32 typmod, const ConvertRules *rules)
 		converter->parts = palloc(sizeof(Converter *));
 		converter->parts[0] =
 			converter_create(get_element_type(converter->type), converter->typmod, rules);
+	}
+	else if (converter->kind == CONVERT_PERIOD)
+	{
+		converter->parts = palloc(sizeof(Converter *));
+		converter->parts[0] = converter_create(type_of_bounds(converter->type), -1, rules);
 	}
 	else if (converter->kind == CONVERT_COMPOSITE)
 		add_attributes(converter);

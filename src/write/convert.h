@@ -27,6 +27,7 @@ typedef enum ConverterKind
 	CONVERT_TEXT,
 	CONVERT_TIMESTAMP, /* and date */
 	CONVERT_CLOCK,	   /* time, timetz, interval */
+	CONVERT_PERIOD,	   /* a range or multirange of what CONVERT_TIMESTAMP is for */
 	CONVERT_BYTES,	   /* this and those after it do not simply take a string's text */
 	CONVERT_JSON,
 	CONVERT_ARRAY,
@@ -61,7 +62,7 @@ typedef struct Converter
 	bool empty_is_null; /* the rule, if the type is not one of text */
 	bool warned;
 
-	struct Converter **parts; /* an array's element, or each attribute that is not dropped */
+	struct Converter **parts; /* an element, a bound, or each attribute that is not dropped */
 	TupleDesc desc;
 	FieldMatcher *matcher;
 } Converter;

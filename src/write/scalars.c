@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datum.h"
+#include "utils/json.h"
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
@@ -103,6 +104,37 @@ datum_from_duration(const Converter *converter, int64 microseconds)
 	return clock;
 }
 
+/* Spells each bound as the rules for times read it.  The rest is for the input function. */
+static pg_noinline Datum
+datum_from_period(Converter *converter, Text text)
+{
+	static const int utc = 0;
+	Converter *bound = converter->parts[0];
+	StringInfoData literal;
+
+	initStringInfo(&literal);
+	for (const char *c = text_cstring(text); *c != '\0';)
+	{
+		bool quoted = *c == '"';
+		size_t length = strcspn(c + quoted, quoted ? "\"" : ",)]}");
+		char *word;
+
+		if (strchr("[](){}, \t\r\n", *c) != NULL)
+		{
+			appendStringInfoChar(&literal, *c++);
+			continue;
+		}
+		word = trimmed(pnstrdup(c + quoted, length));
+		c += quoted + length;
+		c += quoted && *c != '\0';
+		if (pg_strcasecmp(word, "empty") != 0)
+			word = JsonEncodeDateTime(NULL, scalar_from_text(bound, text_of(word), false),
+									  bound->type, &utc);
+		appendStringInfoString(&literal, word);
+	}
+	return converter_input(converter, literal.data, converter->typmod);
+}
+
 /* The bytes of a decimal, or of a Java integer, may happen to be digits. */
 static void
 refuse_bytes(const Converter *converter)
@@ -161,6 +193,8 @@ scalar_from_text(Converter *converter, Text text, bool is_number)
 															 &converter->rules.time));
 		case CONVERT_CLOCK:
 			return datum_from_clock(converter, text, is_number);
+		case CONVERT_PERIOD:
+			return datum_from_period(converter, text);
 		case CONVERT_JSON:
 			if (converter->type == JSONBOID)
 				return jsonb_from_json(text);
