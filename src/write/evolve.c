@@ -5,9 +5,10 @@
  * A row is compared with the table when its schema is not that of the row
  * before, or when it has a value that no column takes.
  *
- * A column that evolve has typed follows its field's schema.  Any other type is a
- * user's choice, and is left alone for as long as the values fit.  The loader refuses each that
- *does not, but for a double in a column of real, which is therefore widened at once.
+ * A column that evolve has typed follows its field's schema.  Any other type is
+ * a user's choice, and is left alone for as long as the values fit.  The loader
+ * refuses each that does not, but for a double in a column of real, which is
+ * therefore widened at once.
  */
 #include "postgres.h"
 
@@ -220,7 +221,7 @@ compare_row(Evolver *evolver, Change *change, const FieldMatch *matches, int cou
 
 		if (!OidIsValid(column->type))
 			all_typed = false;
-		else if (new_table_wants_field(evolver->options, column))
+		else if (new_table_wants_field(evolver->options, change, column))
 		{
 			added = lappend(added, column);
 			clauses = lappend(clauses, psprintf("ADD COLUMN %s", infer_definition(column)));

@@ -29,7 +29,7 @@ are_alike(const char *field, const char *column)
 
 /* False for a field that the option "columns" has seen to, and for the mark of a delete. */
 bool
-new_table_wants_field(const Options *options, const InferredColumn *column)
+new_table_wants_field(const Options *options, const Change *change, const InferredColumn *column)
 {
 	ListCell *cell;
 
@@ -44,7 +44,7 @@ new_table_wants_field(const Options *options, const InferredColumn *column)
 			 strcmp(path->steps[0].name, column->field) == 0))
 			return false;
 	}
-	return options->envelope != ENVELOPE_DEBEZIUM || strcmp(column->field, "__deleted") != 0;
+	return !change->event.is_flattened || strcmp(column->field, "__deleted") != 0;
 }
 
 /* The column of that name, or else the first whose field is like it; or NULL. */
@@ -186,7 +186,7 @@ row_columns(const Options *options, Change *change)
 		/* What is printed to be edited must have them all. */
 		if (!OidIsValid(column->type) && options->envelope == ENVELOPE_DEBEZIUM)
 			column->type = TEXTOID;
-		if (OidIsValid(column->type) && new_table_wants_field(options, column))
+		if (OidIsValid(column->type) && new_table_wants_field(options, change, column))
 			columns = lappend(columns, column);
 	}
 	foreach(cell, column_options(options))

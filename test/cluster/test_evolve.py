@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from events import decimal, event, named, wrapped
+from events import decimal, event, key, named, wrapped
 from loading import RUN, alter_job, create_job, letter_offsets, positions
 
 from harness import Message, unique_name
@@ -42,6 +42,20 @@ def test_json_without_a_schema(db, kafka):
         "later": "text",
     }
     assert db.column("SELECT user_id::text FROM t") == ["1", "1.5", "1", None]
+
+
+@pytest.mark.parametrize("at_first", [{}, {"__deleted": "no"}])
+def test_deleted_is_a_column_unless_the_event_is_flattened(db, kafka, at_first):
+    flat = wrapped({"id": "int32", "__deleted": "string"}, {"id": 1, "__deleted": "false"})
+    topic = job(db, kafka, [Message(flat, key(1))], envelope="debezium", target="flat")
+    db.run(RUN)
+    assert list(columns(db, "flat")) == ["id"]
+
+    alter_job(db, target="t")
+    whole = [event("c", {"id": 1, **at_first}), event("u", {"id": 1, "__deleted": "true"})]
+    kafka.produce(topic, whole)
+    db.run(RUN)
+    assert db.rows("SELECT id, __deleted FROM t") == [(1, "true")]
 
 
 def test_names_stay_text(db, kafka):
