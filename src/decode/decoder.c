@@ -266,6 +266,7 @@ find_payload(Decoder *decoder, const Message *message, Payload *payload)
 			refuse_unframed(decoder, format);
 		payload->is_plain = !spec->is_key || spec->format == NULL;
 		payload->is_framed_in_vain = header != NULL;
+		payload->could_be_framed = spec->registry != NULL && spec->format == NULL;
 	}
 	else if (spec->is_key && spec->format == NULL)
 		unframe_doubtful_key(decoder, payload);

@@ -24,6 +24,7 @@ typedef struct Payload
 	const void *schema;		/* the format's own */
 	bool is_plain;			/* nothing says what it is: JSON, or else perhaps text */
 	bool is_framed_in_vain; /* a header names its schema, but there is no registry to ask */
+	bool could_be_framed;	/* there is a registry, and no format is set */
 } Payload;
 
 typedef struct Format

@@ -126,6 +126,12 @@ json_decode(const Payload *payload, Members *members)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				errmsg("not JSON: a header names a schema, as in the formats of Schema Registry"),
 				errhint(FRAMING_HINT));
+	if (payload->could_be_framed && json_glance(payload->bytes) == VALUE_BYTES &&
+		json_try_parse(payload->bytes, members).kind == VALUE_ABSENT)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("not JSON, and it names no schema in the registry"),
+				errdetail("It does not start with a zero byte, and no header has a schema's id."),
+				errhint("For Avro or Protobuf without framing, give the option schema."));
 	return json_parse(json_document(payload->bytes), members);
 }
 

@@ -52,6 +52,12 @@ def test_a_named_format_refuses_the_others(registry_db, kafka, framed):
     ]
 
 
+def test_what_has_lost_its_framing_is_not_called_bad_json(registry_db, kafka, framed):
+    messages = [framed(id=1, name="é")[0][5:], b"\xff\xfe", b"oops", b'{"id": ']
+    reasons = rejections(registry_db, kafka, "id integer", messages)
+    assert ["names no schema" in reason for reason in reasons] == [True, True, True, False]
+
+
 @pytest.mark.parametrize(
     "message",
     [Message(b"\0\0\0\0\1\2"), Message(b"\2", headers=[("__value_schema_id", b"\1" * 17)])],
