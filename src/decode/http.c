@@ -4,6 +4,9 @@
  *
  * Roles choose the address, so libcurl is held to http and https, follows no
  * redirect, and takes no proxy from the server's environment.
+ *
+ * Schemas are often needed by the dozen, so a connection that has worked stays
+ * open until the transaction ends.
  */
 #include "postgres.h"
 
@@ -12,6 +15,7 @@
 #include <curl/curl.h>
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "decode/http.h"
 #include "util/compat.h"
@@ -29,14 +33,17 @@
 
 typedef struct Transfer
 {
-	CURLM *multi;
 	CURL *easy;
 	struct curl_slist *headers;
 	char cause[CURL_ERROR_SIZE];
 	char *body; /* from malloc, since no error may unwind libcurl */
 	size_t length;
 	bool too_long;
+	bool succeeded;
 } Transfer;
+
+/* It holds the open connection. */
+static CURLM *multi;
 
 static size_t
 receive(char *bytes, size_t size, size_t count, void *arg)
@@ -71,14 +78,40 @@ set_pem(Transfer *transfer, CURLoption option, const char *pem)
 		SET(option, (&(struct curl_blob){unconstify(char *, pem), strlen(pem), CURL_BLOB_COPY}));
 }
 
+/* Has the next request make a connection of its own. */
+void
+http_disconnect(void)
+{
+	curl_multi_cleanup(multi);
+	multi = NULL;
+}
+
+static void
+disconnect_at_end(void *arg)
+{
+	http_disconnect();
+}
+
+static void
+create_multi(void)
+{
+	MemoryContextCallback *callback = MemoryContextAlloc(TopTransactionContext, sizeof(*callback));
+
+	*callback = (MemoryContextCallback){.func = disconnect_at_end};
+	MemoryContextRegisterResetCallback(TopTransactionContext, callback);
+	multi = curl_multi_init();
+	require(multi != NULL && curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 1L) == CURLM_OK);
+}
+
 static void
 set_up(Transfer *transfer, const char *url, const HttpSettings *settings)
 {
-	transfer->multi = curl_multi_init();
+	if (multi == NULL)
+		create_multi();
 	transfer->easy = curl_easy_init();
 	transfer->headers =
 		curl_slist_append(NULL, "Accept: application/vnd.schemaregistry.v1+json, application/json");
-	require(transfer->multi != NULL && transfer->easy != NULL && transfer->headers != NULL);
+	require(transfer->easy != NULL && transfer->headers != NULL);
 
 	SET(CURLOPT_URL, url);
 	SET(CURLOPT_PROTOCOLS_STR, "http,https");
@@ -94,7 +127,7 @@ set_up(Transfer *transfer, const char *url, const HttpSettings *settings)
 	/* A thread that is resolving a name is left to end by itself, and not waited for. */
 	SET(CURLOPT_QUICK_EXIT, 1L);
 #if CURL_AT_LEAST_VERSION(8, 20, 0)
-	require(curl_multi_setopt(transfer->multi, CURLMOPT_QUICK_EXIT, 1L) == CURLM_OK);
+	require(curl_multi_setopt(multi, CURLMOPT_QUICK_EXIT, 1L) == CURLM_OK);
 #endif
 
 	set_pem(transfer, CURLOPT_CAINFO_BLOB, settings->ca_pem);
@@ -111,7 +144,7 @@ set_up(Transfer *transfer, const char *url, const HttpSettings *settings)
 	}
 	else if (settings->user_info != NULL)
 		SET(CURLOPT_USERPWD, settings->user_info);
-	require(curl_multi_add_handle(transfer->multi, transfer->easy) == CURLM_OK);
+	require(curl_multi_add_handle(multi, transfer->easy) == CURLM_OK);
 }
 
 /* The thread that resolves names inherits our mask, and must never take PostgreSQL's signals. */
@@ -125,7 +158,7 @@ is_running(Transfer *transfer)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &usual);
-	result = curl_multi_perform(transfer->multi, &running);
+	result = curl_multi_perform(multi, &running);
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	require(result == CURLM_OK);
 	return running > 0;
@@ -143,17 +176,18 @@ perform(Transfer *transfer)
 	while (is_running(transfer))
 	{
 		pgstat_report_wait_start(wait_event);
-		(void) curl_multi_poll(transfer->multi, NULL, 0, POLL_MS, NULL);
+		(void) curl_multi_poll(multi, NULL, 0, POLL_MS, NULL);
 		pgstat_report_wait_end();
 		waits_check();
 	}
-	done = curl_multi_info_read(transfer->multi, &others);
+	done = curl_multi_info_read(multi, &others);
 	return done != NULL ? done->data.result : CURLE_FAILED_INIT;
 }
 
 static void
 fill_reply(HttpReply *reply, Transfer *transfer, CURLcode result)
 {
+	transfer->succeeded = result == CURLE_OK;
 	initStringInfo(&reply->body);
 	if (transfer->too_long)
 		reply->failure = psprintf("the reply is longer than %d MB", MAX_REPLY_MB);
@@ -173,10 +207,11 @@ fill_reply(HttpReply *reply, Transfer *transfer, CURLcode result)
 static void
 release(Transfer *transfer)
 {
-	if (transfer->multi != NULL && transfer->easy != NULL)
-		curl_multi_remove_handle(transfer->multi, transfer->easy);
+	if (multi != NULL && transfer->easy != NULL)
+		curl_multi_remove_handle(multi, transfer->easy);
 	curl_easy_cleanup(transfer->easy);
-	curl_multi_cleanup(transfer->multi);
+	if (!transfer->succeeded)
+		http_disconnect();
 	curl_slist_free_all(transfer->headers);
 	free(transfer->body);
 }

@@ -30,6 +30,7 @@ typedef struct HttpReply
 } HttpReply;
 
 extern HttpReply http_get(const char *url, const HttpSettings *settings);
+extern void http_disconnect(void);
 extern const char *http_url_fault(const char *url);
 extern char *http_escape(const char *segment);
 

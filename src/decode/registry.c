@@ -194,11 +194,24 @@ status_failure(long status)
 	return (Failure){status, psprintf("HTTP status %ld%s", status, meaning), hint};
 }
 
+/* A connection may have been opened with a client's key, so it is not lent to another role. */
+static HttpReply
+get_as_role(const Registry *registry, const char *url)
+{
+	static Registry last;
+
+	if (registry->userid != last.userid || registry->serverid != last.serverid ||
+		registry->digest != last.digest)
+		http_disconnect();
+	last = *registry;
+	return http_get(url, &registry->http);
+}
+
 /* Asks one address for a JSON value of the given kind, and finds its members. */
 static Failure
 ask_at(const Registry *registry, const char *url, const char *path, ValueKind kind, Members *answer)
 {
-	HttpReply reply = http_get(psprintf("%s%s", url, path), &registry->http);
+	HttpReply reply = get_as_role(registry, psprintf("%s%s", url, path));
 	Text body = {reply.body.data, reply.body.len};
 	Members none = {0};
 	Value root;

@@ -119,6 +119,31 @@ def test_a_schema_is_fetched_once_even_if_its_transaction_fails(mock_registry_db
     assert mock_registry.requests == ["/schemas/ids/1"]
 
 
+def test_a_connection_serves_one_role_for_one_transaction(mock_registry_db, mock_registry):
+    db = mock_registry_db
+    role = db.connect_as_new_role("reader").user
+    for number in range(1, 7):
+        mock_registry.add(number, SCHEMA)
+
+    def fetch(number):
+        assert decoded(db, frame(number, b"\2")) == {"id": 1}
+        return mock_registry.client_ports[-1]
+
+    db.run("BEGIN")
+    first = fetch(1)
+    assert fetch(2) == first
+    db.run(f"SET ROLE {role}")
+    second = fetch(3)
+    db.run("COMMIT; BEGIN")
+    assert len({first, second, fetch(4)}) == 3
+
+    # The registry hangs up after this answer, without saying so.
+    mock_registry.fault = lambda request: send(
+        request, 200, json.dumps({"schema": SCHEMA}).encode()
+    )
+    assert fetch(5) != fetch(6)
+
+
 def test_a_reference_is_found_after_its_subject_was_deleted(mock_registry_db, mock_registry):
     mock_registry.add(1, '"Event"', references=[{"name": "Event", "subject": "é/e", "version": 2}])
     mock_registry.replies["/subjects/%C3%A9%2Fe/versions/2?deleted=true"] = {"schema": SCHEMA}

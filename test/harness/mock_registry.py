@@ -31,6 +31,8 @@ class MockRegistry(Resource):
         super().__init__()
         self.replies: dict[str, object] = {"/schemas/types": ["AVRO", "JSON", "PROTOBUF"]}
         self.requests: list[str] = []
+        self.client_ports: list[int] = []
+        """For each request. They tell connections apart."""
         self.fault: Fault | None = None
         self.authorization: str | None = None
         """If set, the header that a request must have."""
@@ -38,6 +40,9 @@ class MockRegistry(Resource):
         answer = self._answer
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
             def do_GET(self) -> None:
                 with contextlib.suppress(OSError):
                     answer(self)
@@ -58,8 +63,10 @@ class MockRegistry(Resource):
 
     def _answer(self, request: BaseHTTPRequestHandler) -> None:
         self.requests.append(request.path)
+        self.client_ports.append(request.client_address[1])
         given = request.headers.get("Authorization")
         if self.fault:
+            request.close_connection = True
             self.fault(request)
         elif self.authorization not in (None, given):
             send(request, HTTPStatus.UNAUTHORIZED, json.dumps({"message": given}).encode())
