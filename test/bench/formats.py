@@ -21,6 +21,8 @@ from harness import Message
 from harness.registry import SERIALIZER_SETTINGS, Protos, Registry
 
 VERSIONS = 50
+# Loads of about a second differ by a third from turn to turn, so they get more turns.
+SHORT_TURNS = 5
 AVRO_TYPES = (
     "long",
     "int",
@@ -92,15 +94,11 @@ def beside_peers(
     loads: Loads, title: str, topic: str, python: Callable[[PythonLoader], None], target: float
 ) -> None:
     load = "events", loads.typed, topic
-    times = race(
-        {
-            FLOOR: loads.copy("events", loads.typed, loads.data.typed_file),
-            "ours": partial(loads.ours, *load),
-            "python": partial(loads.python, python, *load),
-        },
-        loads.report.runs,
-    )
+    ours = partial(loads.ours, *load)
+    copy = loads.copy("events", loads.typed, loads.data.typed_file)
+    times = race({FLOOR: copy, "ours": ours}, loads.report.runs * SHORT_TURNS)
     loads.report.compare(title, times["ours"], FLOOR, times[FLOOR], 0.7)
+    times = race({"ours": ours, "python": partial(loads.python, python, *load)}, loads.report.runs)
     loads.report.compare("", times["ours"], "Python", times["python"], target)
 
 
@@ -123,7 +121,7 @@ def avro(loads: Loads, registry: Registry) -> None:
     mixed = publish(loads, interleaved(registry, loads.data.count))
     times = race(
         {each: partial(loads.ours, "events", loads.typed, each) for each in (topic, mixed)},
-        loads.report.runs,
+        loads.report.runs * SHORT_TURNS,
     )
     loads.report.compare("50 versions interleaved", times[mixed], "One", times[topic], 1.2)
 
