@@ -119,3 +119,14 @@ SELECT * FROM convert('tstzmultirange', ARRAY['"{}"',
     '"{[2024-01-02,2024-01-03), empty, [2024-07-02,)}"', '"{[today,)}"'], '{"time_zone": "UTC+9"}');
 SELECT * FROM convert('tsrange[]', ARRAY['["[2024-01-02 03:00+02,)"]']);
 SELECT * FROM convert('int4range', ARRAY['"[1,3]"']);
+SELECT * FROM convert('daterange', ARRAY['"[2024-01-02, )"', '"[2024-01-02,\"\")"',
+    '["2024-01-02", "2024-01-03"]'], '{"empty_is_null": true}');
+CREATE DOMAIN second AS timestamp(0);
+CREATE TYPE seconds AS RANGE (subtype = second);
+CREATE TYPE hours AS RANGE (subtype = time);
+CREATE TYPE zoned_hours AS RANGE (subtype = timetz);
+CREATE TYPE lengths AS RANGE (subtype = interval);
+SELECT * FROM convert('seconds', ARRAY['"[2024-01-02 03:00:00.0,)"', '"[2024-01-02 03:00:00.6,)"']);
+SELECT * FROM convert('hours', ARRAY['"[10:00,3:04 PM)"', '"[10:00+02,)"', '"[2024-01-02 10:00,)"']);
+SELECT * FROM convert('zoned_hours', ARRAY['"[10:00,11:00+05:30)"'], '{"time_zone": "+05:30"}');
+SELECT * FROM convert('lengths', ARRAY['"[-1h30m0s,P1M2D)"', '"[1,)"', '"[,3M)"']);

@@ -24,13 +24,11 @@
 
 static const Meaning itself = {MEANS_ITSELF};
 
-/* Under any domains.  InvalidOid for a type that is neither a range nor a multirange. */
+/* InvalidOid for a type that is neither a range nor a multirange. */
 static Oid
 type_of_bounds(Oid type)
 {
-	Oid bound = get_range_subtype(type_is_multirange(type) ? get_multirange_range(type) : type);
-
-	return OidIsValid(bound) ? getBaseType(bound) : InvalidOid;
+	return get_range_subtype(type_is_multirange(type) ? get_multirange_range(type) : type);
 }
 
 static ConverterKind
@@ -71,7 +69,9 @@ kind_of(Oid type)
 	}
 	if (type_is_array(type) && get_array_type(get_element_type(type)) == type)
 		return CONVERT_ARRAY;
-	if (OidIsValid(bound = type_of_bounds(type)) && kind_of(bound) == CONVERT_TIMESTAMP)
+	if (OidIsValid(bound = type_of_bounds(type)) &&
+		(kind_of(getBaseType(bound)) == CONVERT_TIMESTAMP ||
+		 kind_of(getBaseType(bound)) == CONVERT_CLOCK))
 		return CONVERT_PERIOD;
 	return get_typtype(type) == TYPTYPE_COMPOSITE ? CONVERT_COMPOSITE : CONVERT_BY_INPUT;
 }

@@ -27,7 +27,7 @@ typedef enum ConverterKind
 	CONVERT_TEXT,
 	CONVERT_TIMESTAMP, /* and date */
 	CONVERT_CLOCK,	   /* time, timetz, interval */
-	CONVERT_PERIOD,	   /* a range or multirange of what CONVERT_TIMESTAMP is for */
+	CONVERT_PERIOD,	   /* a range or multirange of either of the last two */
 	CONVERT_BYTES,	   /* this and those after it do not simply take a string's text */
 	CONVERT_JSON,
 	CONVERT_ARRAY,

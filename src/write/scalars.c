@@ -104,33 +104,42 @@ datum_from_duration(const Converter *converter, int64 microseconds)
 	return clock;
 }
 
-/* Spells each bound as the rules for times read it.  The rest is for the input function. */
+/* A bound as the rules for times read it, in a spelling that leaves no doubt. */
+static const char *
+respelled_bound(Converter *bound, const char *word)
+{
+	static const int utc = 0;
+	Datum value;
+
+	if (pg_strcasecmp(word, "empty") == 0 || (*word == '\0' && bound->empty_is_null))
+		return word;
+	value = scalar_from_text(bound, text_of(word), false);
+	return bound->type == INTERVALOID ? DatumGetCString(DirectFunctionCall1(interval_out, value))
+									  : JsonEncodeDateTime(NULL, value, bound->type, &utc);
+}
+
+/* All but the bounds is for the input function to judge. */
 static pg_noinline Datum
 datum_from_period(Converter *converter, Text text)
 {
-	static const int utc = 0;
-	Converter *bound = converter->parts[0];
 	StringInfoData literal;
 
 	initStringInfo(&literal);
-	for (const char *c = text_cstring(text); *c != '\0';)
+	for (const char *c = text_cstring(text); *(c += strspn(c, " \t\r\n")) != '\0';)
 	{
 		bool quoted = *c == '"';
-		size_t length = strcspn(c + quoted, quoted ? "\"" : ",)]}");
-		char *word;
+		size_t length;
 
-		if (strchr("[](){}, \t\r\n", *c) != NULL)
+		if (strchr("[](){},", *c) != NULL)
 		{
 			appendStringInfoChar(&literal, *c++);
 			continue;
 		}
-		word = trimmed(pnstrdup(c + quoted, length));
-		c += quoted + length;
-		c += quoted && *c != '\0';
-		if (pg_strcasecmp(word, "empty") != 0)
-			word = JsonEncodeDateTime(NULL, scalar_from_text(bound, text_of(word), false),
-									  bound->type, &utc);
-		appendStringInfoString(&literal, word);
+		c += quoted;
+		length = strcspn(c, quoted ? "\"" : ",)]}");
+		appendStringInfoString(&literal,
+							   respelled_bound(converter->parts[0], trimmed(pnstrdup(c, length))));
+		c += length + (quoted && c[length] != '\0');
 	}
 	return converter_input(converter, literal.data, converter->typmod);
 }
