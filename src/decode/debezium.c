@@ -56,7 +56,7 @@ find_places(const Members *record)
 						  place_of(record, "after"),
 						  place_of(record, "source"),
 						  place_of(record, "__op"),
-						  place_of(record, "__deleted")};
+						  place_of(record, DEBEZIUM_DELETE_MARK)};
 
 	if (places.op >= 0)
 		return places;

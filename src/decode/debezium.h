@@ -7,6 +7,9 @@
 
 #include "decode/document.h"
 
+/* The field that says whether a flattened event is a delete. */
+#define DEBEZIUM_DELETE_MARK "__deleted"
+
 /* What happened in the source. */
 typedef enum EventKind
 {

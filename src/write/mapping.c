@@ -70,20 +70,28 @@ survey_sources(Mapping *mapping)
 	mapping->needs_fields = mapping->wants_fields && (counts_on_fields || !mapping->keeps_value);
 }
 
-/* A generated column is matched too, but only for the warning. */
+/*
+ * A generated column is matched too, but only for the warning.  In a mirror the
+ * mark of a flattened delete must not pass for a column "deleted" of the source.
+ */
 static FieldMatcher *
 create_matcher(const Mapping *mapping)
 {
 	const Column *columns = mapping->spec.columns;
-	const char **names = palloc(mapping->spec.ncolumns * sizeof(char *));
+	const Options *options = mapping->spec.options;
+	int count = mapping->spec.ncolumns;
+	const char **names = palloc0((count + 1) * sizeof(char *));
 	FieldMatcher *matcher;
 
-	for (int i = 0; i < mapping->spec.ncolumns; i++)
+	for (int i = 0; i < count; i++)
 		names[i] = columns[i].name;
-	matcher = fields_create(names, mapping->spec.ncolumns);
-	for (int i = 0; i < mapping->spec.ncolumns; i++)
+	if (options->envelope == ENVELOPE_DEBEZIUM &&
+		(options->write_mode != WRITE_APPEND || options->evolve))
+		names[count] = DEBEZIUM_DELETE_MARK;
+	matcher = fields_create(names, count + 1);
+	for (int i = 0; i <= count; i++)
 	{
-		if (mapping->sources[i].origin != FROM_FIELD && !columns[i].generated)
+		if (i == count || (mapping->sources[i].origin != FROM_FIELD && !columns[i].generated))
 			fields_set_aside(matcher, i);
 	}
 	return matcher;

@@ -44,7 +44,7 @@ new_table_wants_field(const Options *options, const Change *change, const Inferr
 			 strcmp(path->steps[0].name, column->field) == 0))
 			return false;
 	}
-	return !change->event.is_flattened || strcmp(column->field, "__deleted") != 0;
+	return !change->event.is_flattened || strcmp(column->field, DEBEZIUM_DELETE_MARK) != 0;
 }
 
 /* The column of that name, or else the first whose field is like it; or NULL. */

@@ -58,6 +58,15 @@ def test_deleted_is_a_column_unless_the_event_is_flattened(db, kafka, at_first):
     assert db.rows("SELECT id, __deleted FROM t") == [(1, "true")]
 
 
+@pytest.mark.parametrize(("kind", "value"), [("string", "by hand"), ("boolean", True)])
+def test_the_mark_of_a_delete_does_not_fill_a_column_deleted(db, kafka, kind, value):
+    types, row = {"id": "int32", "__deleted": "string"}, {"id": 1, "__deleted": "false"}
+    events = [wrapped(types | {"deleted": kind}, row | {"deleted": value}), wrapped(types, row)]
+    job(db, kafka, [Message(each, key(1)) for each in events], envelope="debezium")
+    db.run(RUN)
+    assert db.rows("TABLE t") == [(1, value)]
+
+
 def test_names_stay_text(db, kafka):
     names = [
         'a"); DROP TABLE t; --',
