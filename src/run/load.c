@@ -82,7 +82,9 @@ stop_hint(const TopicLoad *topic, const Message *message, const Verdict *verdict
 	return psprintf(
 		"%s%s%s pass over it with kafka_source.seek(%s, " INT64_FORMAT ", %s, %d).",
 		own != NULL ? own : "", own != NULL ? " " : "",
-		verdict->kind != VERDICT_BAD
+		verdict->error->sqlerrcode == ERRCODE_CONNECTION_FAILURE
+			? "The message is tried again. If its schema will never be had,"
+		: verdict->kind != VERDICT_BAD
 			? "The message is not at fault, and loads once the table or the job is mended. "
 			  "To go on without it,"
 		: retry_needs_order(topic)

@@ -201,6 +201,14 @@ shape_messages(void *arg)
 	}
 }
 
+/* Whether a message wants a schema that cannot be had or used.  Those before it can still load. */
+static bool
+lacks_schema(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_CONNECTION_FAILURE ||
+		   error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+}
+
 /* Shapes as many more messages as there is room for.  The rows of a bad one are never tried. */
 static void
 shape_some(Batch *batch)
@@ -214,6 +222,8 @@ shape_some(Batch *batch)
 		Blame blame = shape_explain(shaper, error, &column);
 		MemoryContext caller;
 
+		if (!batch->load->spec.is_replay && lacks_schema(error))
+			blame = BLAME_TABLE;
 		judge(batch, batch->shaped, error, blame, column);
 		caller = MemoryContextSwitchTo(batch->context);
 		if (shaper->needed_ddl != NULL)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -110,6 +111,26 @@ def test_a_schema_that_cannot_be_used_holds_only_the_partitions_that_need_it(
     for number, cause in enumerate(UNUSABLE):
         assert f'schema {number} in the registry of server "kafka" cannot be used' in errors[number]
         assert cause in errors[number]
+
+
+@pytest.mark.parametrize("reply", [None, "{"], ids=["unknown", "unusable"])
+@pytest.mark.parametrize("mode", ["error", "dead_letter"])
+def test_a_partition_is_held_at_the_message_whose_schema_is_lacking(
+    mock_registry_db, kafka, mock_registry, reply, mode
+):
+    db, topic = mock_registry_db, kafka.create_topic()
+    mock_registry.add(1, SCHEMA)
+    if reply:
+        mock_registry.add(2, reply)
+    kafka.produce(topic, [ONE, frame(1, b"\4"), frame(2, b"abc"), frame(1, b"\6")])
+    events_job(db, topic, on_bad_message=mode)
+
+    error = db.error(RUN)
+    assert "offset 2" in error.diag.message_primary
+    assert (ids(db), positions(db)) == ([1, 2], [2])
+    db.run("SELECT " + re.search(r"kafka_source\.seek\(.*\)", error.diag.message_hint)[0])
+    db.run(RUN)
+    assert (ids(db), db.value("SELECT count(*) FROM dead_letters")) == ([1, 2, 3], 0)
 
 
 def test_a_schema_is_fetched_once_even_if_its_transaction_fails(mock_registry_db, mock_registry):
