@@ -18,7 +18,7 @@ endif
 .PHONY: test-connect test-prometheus chaos bench demo psql lint dist deb
 
 test:
-	@$(DEV_PROVIDE) unit cron kafka registry
+	@$(DEV_PROVIDE) unit cron git kafka registry
 	@$(DEV_SUITES) unit regress cluster
 
 test-regress:
@@ -26,15 +26,15 @@ test-regress:
 	@$(DEV_SUITES) regress
 
 test-sanitize:
-	@$(DEV_PROVIDE) cron kafka registry
+	@$(DEV_PROVIDE) cron git kafka registry
 	@SANITIZE=1 $(DEV_SUITES) cluster
 
 test-cassert:
-	@$(DEV_PROVIDE) kafka registry
+	@$(DEV_PROVIDE) git kafka registry
 	@$(DEV_SUITES) regress@cassert cluster@cassert
 
 test-matrix:
-	@$(DEV_PROVIDE) $(if $(PAIRS),cron kafka registry)
+	@$(DEV_PROVIDE) $(if $(PAIRS),cron git kafka registry)
 	@$(DEV_SUITES) $(addprefix regress@,$(sort $(PAIRS) $(REGRESS_PAIRS))) $(addprefix cluster@,$(PAIRS))
 
 test-package:
@@ -59,7 +59,7 @@ chaos:
 	@CHAOS_FULL=1 $(DEV_SUITES) chaos
 
 bench:
-	@$(DEV_PROVIDE) kafka bench registry connect:jdbc-sink:avro-converter
+	@$(DEV_PROVIDE) git kafka bench registry connect:jdbc-sink:avro-converter
 	@cd $(TOP)/test && $(DEV_PYTHON) -m bench $(BENCH)
 
 demo psql:
