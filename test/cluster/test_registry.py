@@ -256,13 +256,18 @@ def test_tls_takes_a_private_authority_and_a_client_certificate(bare_db, tmp_pat
         assert decoded(bare_db, ONE) == {"id": 1}
 
 
+# A name may be resolved by two threads, so one's start can be seen after its query has ended.
+WAITS = "SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = %s"
+
+
 def seconds_to_cancel(db, started):
     """Cancels a decode_value each time that `started` rises. The best of three counts."""
     times = []
     with db.connect() as other, ThreadPoolExecutor() as pool:
-        for attempt in range(1, 4):
+        for _ in range(3):
+            before = started()
             waiting = pool.submit(db.error, DECODE, ONE)
-            wait_until(lambda: started() >= attempt)  # noqa: B023
+            wait_until(lambda: started() > before and other.value(WAITS, db.pid))  # noqa: B023
             start = time.monotonic()
             other.run("SELECT pg_cancel_backend(%s)", db.pid)
             assert waiting.result().sqlstate == "57014"
