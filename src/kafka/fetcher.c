@@ -20,7 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kafka/pace.h"
+#include "core/pace.h"
 
 #define POLL_MS 20
 #define FOLLOWING_POLL_MS 250
@@ -296,7 +296,7 @@ on_message(rd_kafka_message_t *message, void *arg)
 	}
 	if (lane == NULL)
 		return;
-	pace_count(&pump->pace, message, &lane->pace_round);
+	pace_count(&pump->pace, message->key_len + message->len, &lane->pace_round);
 	if (lane->state == LANE_IDLE || lane->state == LANE_ENDED)
 		return;
 
@@ -427,6 +427,15 @@ offsets_ahead(const Pump *pump)
 	return offsets;
 }
 
+static void
+apply_pace(const Pump *pump)
+{
+	char value[16];
+
+	(void) snprintf(value, sizeof(value), "%d", (int) pump->pace.response_bytes);
+	set_live_property(pump->handle->rk, "fetch.max.bytes", value);
+}
+
 /*
  * Empties librdkafka's queue once.  Records that come without a message are
  * aborted ones, and count as progress, but not more often than there are offsets.
@@ -434,6 +443,7 @@ offsets_ahead(const Pump *pump)
 static void
 take_turn(Pump *pump)
 {
+	int64_t response_bytes = pump->pace.response_bytes;
 	size_t largest_response;
 
 	pump->brokers_woken = false;
@@ -452,7 +462,9 @@ take_turn(Pump *pump)
 	}
 	else if (++pump->silent_turns <= offsets_ahead(pump))
 		pump->fetcher->call.progress++;
-	pace_end_turn(&pump->pace, pump->fetching_lanes);
+	pace_end_turn(&pump->pace, pump->fetching_lanes, largest_response > 0);
+	if (pump->pace.response_bytes != response_bytes)
+		apply_pace(pump);
 }
 
 static void
@@ -482,8 +494,9 @@ read_lanes(Pump *pump)
 	KafkaHandle *handle = pump->handle;
 
 	make_lanes(pump);
-	pump->pace = pace_begin(handle->rk, fetcher->budget,
+	pump->pace = pace_begin(fetcher->budget,
 							handle->paced_subject == fetcher->subject ? handle->paced_bytes : 0);
+	apply_pace(pump);
 	while (pump->open_ranges > 0 && !fetcher->records.out_of_memory && !fetcher->call.abandoned)
 	{
 		wait_for_room(pump);

@@ -10,8 +10,8 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 
+#include "core/pace.h"
 #include "kafka/addresses.h"
-#include "kafka/pace.h"
 #include "kafka/properties.h"
 #include "kafka/rdkafka_compat.h"
 #include "util/words.h"

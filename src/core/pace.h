@@ -2,14 +2,12 @@
  * pace.h
  *	  Sizes Kafka's responses so that they fit in memory once they are decompressed.
  */
-#ifndef KS_KAFKA_PACE_H
-#define KS_KAFKA_PACE_H
+#ifndef KS_CORE_PACE_H
+#define KS_CORE_PACE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#include "kafka/rdkafka_compat.h"
 
 /* A queued message costs librdkafka about this much besides its payload. */
 #define BYTES_PER_QUEUED_MESSAGE 512
@@ -17,35 +15,32 @@
 /* The largest response, as a part of fetch_memory. */
 #define RESPONSES_PER_BUDGET 64
 
-/* So many turns of a round may still bring responses of the size before. */
-#define STALE_TURNS 2
-
 typedef struct Pace
 {
-	rd_kafka_t *rk;
 	int64_t budget;			/* fetch_memory, in bytes */
-	int64_t response_bytes; /* what Kafka is asked for now */
+	int64_t response_bytes; /* what Kafka is to be asked for now */
 
 	int64_t round; /* counts from 1; the size is the same throughout one */
 	int turns;	   /* in this round, like the next three */
 	int lanes_heard;
 	int lanes_stopped; /* of those */
 	int64_t largest_turn;
+	int stale_turns; /* at least so many more may bring messages that were asked for before it */
 
 	int64_t payload; /* in this turn */
 	int64_t messages;
 } Pace;
 
-extern Pace pace_begin(rd_kafka_t *rk, int64_t budget, int64_t response_bytes);
-extern void pace_end_turn(Pace *pace, int lanes);
+extern Pace pace_begin(int64_t budget, int64_t response_bytes);
+extern void pace_end_turn(Pace *pace, int lanes, bool had_response);
 
 /* Counts a message.  *heard_in is its lane's own, and starts at 0. */
 static inline void
-pace_count(Pace *pace, const rd_kafka_message_t *message, int64_t *heard_in)
+pace_count(Pace *pace, size_t bytes, int64_t *heard_in)
 {
-	pace->payload += (int64_t) (message->key_len + message->len);
+	pace->payload += (int64_t) bytes;
 	pace->messages++;
-	if (*heard_in != pace->round && (pace->round == 1 || pace->turns >= STALE_TURNS))
+	if (*heard_in != pace->round && pace->stale_turns == 0)
 	{
 		*heard_in = pace->round;
 		pace->lanes_heard++;

@@ -11,9 +11,7 @@
  * quarter of the budget: down at once, and up when each partition has been
  * heard.  An ordinary topic reaches the full size in a few such rounds.
  */
-#include "kafka/pace.h"
-
-#include <stdio.h>
+#include "core/pace.h"
 
 #define TURNS_PER_BUDGET 4
 #define FIRST_RESPONSES_PER_BUDGET 16384
@@ -33,32 +31,34 @@
 #define HIGH_EXPANSION 16
 #define CAUTIOUS_GROWTH 4
 
+/*
+ * A response to an earlier request says nothing of the new size, and may take many
+ * turns to expand.  It is in the queue once a second response has come, and out of
+ * it a turn later.
+ */
+#define STALE_TURNS 3
+
 /* fetch.max.bytes is documented never to be below message.max.bytes, which is this. */
 #define MIN_RESPONSE_BYTES 1000
 
 static void
 begin_round(Pace *pace, int64_t response_bytes)
 {
-	char value[16];
-
 	if (response_bytes > pace->budget / RESPONSES_PER_BUDGET)
 		response_bytes = pace->budget / RESPONSES_PER_BUDGET;
 	if (response_bytes < MIN_RESPONSE_BYTES)
 		response_bytes = MIN_RESPONSE_BYTES;
-	(void) snprintf(value, sizeof(value), "%d", (int) response_bytes);
-	if (response_bytes != pace->response_bytes)
-		set_live_property(pace->rk, "fetch.max.bytes", value);
-	*pace = (Pace){.rk = pace->rk,
-				   .budget = pace->budget,
+	*pace = (Pace){.budget = pace->budget,
 				   .response_bytes = response_bytes,
-				   .round = pace->round + 1};
+				   .round = pace->round + 1,
+				   .stale_turns = pace->round > 0 ? STALE_TURNS : 0};
 }
 
 /* Starts with the size that an earlier read of the same partitions came to, or with 0. */
 Pace
-pace_begin(rd_kafka_t *rk, int64_t budget, int64_t response_bytes)
+pace_begin(int64_t budget, int64_t response_bytes)
 {
-	Pace pace = {.rk = rk, .budget = budget};
+	Pace pace = {.budget = budget};
 
 	begin_round(&pace, response_bytes > 0 ? response_bytes : budget / FIRST_RESPONSES_PER_BUDGET);
 	return pace;
@@ -77,7 +77,7 @@ next_response_bytes(const Pace *pace, int64_t target)
 
 /* Call it when responses have come, even if all in them was aborted.  "lanes" are being fetched. */
 void
-pace_end_turn(Pace *pace, int lanes)
+pace_end_turn(Pace *pace, int lanes, bool had_response)
 {
 	int64_t target = pace->budget / TURNS_PER_BUDGET;
 	int64_t overhead = pace->messages * BYTES_PER_QUEUED_MESSAGE;
@@ -85,6 +85,8 @@ pace_end_turn(Pace *pace, int lanes)
 
 	pace->turns += pace->messages > 0 ? 1 : SILENT_TURN;
 	pace->payload = pace->messages = 0;
+	if (pace->stale_turns == 1 || (pace->stale_turns > 1 && had_response))
+		pace->stale_turns--;
 	if (bytes > pace->largest_turn)
 		pace->largest_turn = bytes;
 	if (bytes > target || pace->lanes_heard - pace->lanes_stopped >= lanes ||
