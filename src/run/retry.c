@@ -21,6 +21,7 @@
 #include "run/retry.h"
 #include "util/attempt.h"
 #include "write/event_checks.h"
+#include "write/shape_error.h"
 
 /* Rows may be far larger than their messages, and are written once they take this much. */
 #define MAX_ROW_BYTES ((size_t) 8 * 1024 * 1024)

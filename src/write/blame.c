@@ -7,10 +7,13 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
-#include "nodes/makefuncs.h"
+#include "catalog/pg_constraint.h"
+#include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
@@ -61,27 +64,106 @@ row_as_partition(const Target *target, Relation partition)
 	return slot;
 }
 
-/* Whether a column of the partition key was left to a default that the row does not show. */
-static bool
-key_is_defaulted(const Target *target, Relation partition)
+/* The target's table or partition that an error names, if the row in hand is known.  Or NULL. */
+static Relation
+open_named_table(const ErrorData *error, const Target *target)
 {
-	const bool *given = target->row_in_hand->given;
-	Bitmapset *defaulted = NULL;
+	Oid relid;
 
-	for (int i = 0; i < RelationGetNumberOfAttributes(partition); i++)
+	if (target == NULL || target->row_in_hand == NULL || error->schema_name == NULL ||
+		error->table_name == NULL)
+		return NULL;
+	relid = get_relname_relid(error->table_name, get_namespace_oid(error->schema_name, true));
+	if (relid != RelationGetRelid(target->table) &&
+		!(get_rel_relispartition(relid) &&
+		  list_member_oid(get_partition_ancestors(relid), RelationGetRelid(target->table))))
+		return NULL;
+	return table_open(relid, AccessShareLock);
+}
+
+static Bitmapset *
+add_column(Bitmapset *columns, AttrNumber number)
+{
+	return bms_add_member(columns, number - FirstLowInvalidHeapAttributeNumber);
+}
+
+/* The columns of the table or partition that the row in hand leaves to their defaults. */
+static Bitmapset *
+defaulted_columns(const Target *target, Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(target->table);
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < desc->natts; i++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(partition), i);
-		AttrNumber number =
-			get_attnum(RelationGetRelid(target->table), NameStr(attribute->attname));
-		bool shown = false;
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		/* This stands for a column that a view hides. */
+		bool defaulted =
+			attribute->attidentity || (attribute->atthasdef && !attribute->attgenerated);
 
 		for (int c = 0; c < target->ncolumns; c++)
-			shown |= target->attributes[c].in_table == number && target_is_writable(target, c) &&
-					 (given == NULL || given[c]);
-		if (!shown && (attribute->atthasdef || attribute->attidentity))
-			defaulted = bms_add_member(defaulted, i + 1 - FirstLowInvalidHeapAttributeNumber);
+		{
+			if (target->attributes[c].in_table == attribute->attnum)
+				defaulted = bms_is_member(c, target->row_in_hand->defaulted);
+		}
+		if (defaulted)
+			columns =
+				add_column(columns, get_attnum(RelationGetRelid(rel), NameStr(attribute->attname)));
 	}
-	return has_partition_attrs(partition, defaulted, NULL);
+	return columns;
+}
+
+/* The columns that decide whether two rows conflict in an index. */
+static Bitmapset *
+conflicting_columns(Oid index_id)
+{
+	Relation index = index_open(index_id, AccessShareLock);
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		if (index->rd_index->indkey.values[i] != 0)
+			columns = add_column(columns, index->rd_index->indkey.values[i]);
+	}
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+	index_close(index, NoLock);
+	return columns;
+}
+
+/* The columns of the constraint that an error names.  NULL if they are not known. */
+static Bitmapset *
+violated_columns(const ErrorData *error, Relation rel)
+{
+	Oid id;
+
+	if (error->sqlerrcode == ERRCODE_NOT_NULL_VIOLATION && error->column_name != NULL)
+		return add_column(NULL, get_attnum(RelationGetRelid(rel), error->column_name));
+	if (error->constraint_name == NULL)
+		return NULL;
+	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
+		error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
+		return get_relation_constraint_attnos(RelationGetRelid(rel), error->constraint_name, true,
+											  &id);
+	id = get_relname_relid(error->constraint_name, RelationGetNamespace(rel));
+	return list_member_oid(RelationGetIndexList(rel), id) ? conflicting_columns(id) : NULL;
+}
+
+/* Defaults alone can break a constraint, as a sequence does that is behind its table. */
+static Blame
+blame_for_constraint(const ErrorData *error, const Target *target)
+{
+	Relation rel = open_named_table(error, target);
+	Bitmapset *columns;
+	bool is_tables;
+
+	if (rel == NULL)
+		return BLAME_MESSAGE;
+	columns = violated_columns(error, rel);
+	is_tables = columns != NULL && bms_is_subset(columns, defaulted_columns(target, rel));
+	table_close(rel, NoLock);
+	return is_tables ? BLAME_TABLE : BLAME_MESSAGE;
 }
 
 /* Whether the row's partition key is null, or lies below the lowest bound of a range. */
@@ -120,16 +202,13 @@ can_have_no_partition(const Target *target, Relation rel)
 static Blame
 blame_for_routing(const ErrorData *error, const Target *target)
 {
-	Relation rel;
+	Relation rel = open_named_table(error, target);
 	bool is_messages;
 
-	if (target == NULL || target->row_in_hand == NULL || error->table_name == NULL)
+	if (rel == NULL)
 		return BLAME_TABLE;
-	rel = table_openrv(makeRangeVar(error->schema_name, error->table_name, -1), AccessShareLock);
-	is_messages =
-		(rel == target->table || list_member_oid(get_partition_ancestors(RelationGetRelid(rel)),
-												 RelationGetRelid(target->table))) &&
-		!key_is_defaulted(target, rel) && can_have_no_partition(target, rel);
+	is_messages = !has_partition_attrs(rel, defaulted_columns(target, rel), NULL) &&
+				  can_have_no_partition(target, rel);
 	table_close(rel, NoLock);
 	return is_messages ? BLAME_MESSAGE : BLAME_TABLE;
 }
@@ -151,6 +230,8 @@ blame_for_write(const ErrorData *error, const Target *target, bool in_users_code
 		return BLAME_TABLE;
 	if (error->sqlerrcode == ERRCODE_CHECK_VIOLATION && raised_by(error, "ExecFindPartition"))
 		return blame_for_routing(error, target);
+	if (in_classes(error, "23"))
+		return blame_for_constraint(error, target);
 
 	/* These say that our statement cannot be run here, or not on the foreign server. */
 	if (!in_users_code && in_classes(error, "0A 25 28 2F 3D 3F 72 F0 HV"))

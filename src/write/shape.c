@@ -16,8 +16,6 @@
 #include "write/shape.h"
 #include "write/sources.h"
 
-#define ENVELOPE_HINT "Set the option envelope to %s."
-
 /* For the current user.  Close it in the subtransaction that opened it. */
 Shaper *
 shape_open(const char *job, const char *topic, const Options *options, Change *change,
@@ -109,6 +107,7 @@ complete_row(Shaper *shaper, bool is_partial, MemoryContext context)
 {
 	const Target *target = shaper->target;
 	bool keeps_absent = target->late_defaults || is_partial;
+	Bitmapset *defaulted = NULL;
 	TableRow *row;
 
 	if (target->key != NULL)
@@ -123,6 +122,13 @@ complete_row(Shaper *shaper, bool is_partial, MemoryContext context)
 			aclcheck_error_col(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(target->rel),
 							   target->columns[i].name);
 		}
+		if (!shaper->cells.given[i] && target->columns[i].has_default)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(context);
+
+			defaulted = bms_add_member(defaulted, i);
+			MemoryContextSwitchTo(caller);
+		}
 		if (shaper->cells.given[i] || keeps_absent)
 			continue;
 
@@ -133,6 +139,7 @@ complete_row(Shaper *shaper, bool is_partial, MemoryContext context)
 	}
 	row = make_row(shaper, target->desc, keeps_absent, context);
 	row->is_partial = is_partial;
+	row->defaulted = defaulted;
 	return row;
 }
 
@@ -548,44 +555,4 @@ shape_given_columns(Shaper *shaper, const Message *message)
 			names = lappend(names, unconstify(char *, target->columns[i].name));
 	}
 	return names;
-}
-
-/*
- * For an error of shape_message or shape_product.  Whatever a format or a type
- * refuses is the message's fault, under any SQLSTATE.
- */
-Blame
-shape_blame(const Shaper *shaper, const ErrorData *error, const char **column)
-{
-	*column = shaper->mapping != NULL ? mapping_failed_column(shaper->mapping) : shaper->column;
-	if (shaper->blame == BLAME_MESSAGE && blame_is_environment(error))
-		return BLAME_OTHER;
-	return shaper->blame;
-}
-
-/*
- * As shape_blame, for an error of shape_message.  It adds a hint where an option
- * or DDL would mend it, and leaves in needed_ddl what evolve may run.
- */
-Blame
-shape_explain(Shaper *shaper, ErrorData *error, const char **column)
-{
-	Blame blame = shape_blame(shaper, error, column);
-	const char *envelope = change_unset_envelope(shaper->change);
-	const char *ddl;
-	bool is_safe;
-
-	if (envelope != NULL)
-	{
-		error->hint = psprintf(ENVELOPE_HINT, envelope);
-		shaper->needed_ddl = NULL;
-		return blame;
-	}
-	if (blame != BLAME_MESSAGE || shaper->evolver == NULL || shaper->mapping == NULL ||
-		*column == NULL || (ddl = evolve_retype(shaper->evolver, *column, &is_safe)) == NULL)
-		return blame;
-	error->hint =
-		psprintf("The field has another type than its column. To follow it, run: %s;", ddl);
-	shaper->needed_ddl = is_safe ? ddl : NULL;
-	return BLAME_TABLE;
 }

@@ -10,6 +10,8 @@
 #include "write/transform.h"
 #include "write/unfilled.h"
 
+#define ENVELOPE_HINT "Set the option envelope to %s."
+
 typedef struct Shaper
 {
 	const Options *options;
@@ -40,7 +42,5 @@ extern void shape_check_event_key(Shaper *shaper);
 extern TableRow *shape_product(Shaper *shaper, const Product *product);
 extern bool shape_key(Shaper *shaper, const Message *message, Datum *key);
 extern List *shape_given_columns(Shaper *shaper, const Message *message);
-extern Blame shape_explain(Shaper *shaper, ErrorData *error, const char **column);
-extern Blame shape_blame(const Shaper *shaper, const ErrorData *error, const char **column);
 
 #endif

@@ -28,6 +28,7 @@ typedef struct TableRow
 	bool is_partial;  /* it has placeholders, so it is merged in any mode, and never inserted */
 	HeapTuple tuple;  /* of a delete, only what finds its row and what marks it are set */
 	bool *given;	  /* for each column; NULL once the absent ones have their defaults */
+	Bitmapset *defaulted; /* the absent columns that have one */
 	Effect effect;
 } TableRow;
 

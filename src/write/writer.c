@@ -10,6 +10,7 @@
 #include "util/words.h"
 #include "write/direct.h"
 #include "write/relation.h"
+#include "write/shape_error.h"
 #include "write/statements.h"
 #include "write/writer.h"
 

@@ -77,6 +77,74 @@ def test_a_spent_sequence_holds_the_partition(db, kafka, column, mode):
     assert (ids(db), letter_offsets(db)) == (list(range(5)), [])
 
 
+@pytest.mark.parametrize("mode", ["append", "upsert", "merge"])
+@pytest.mark.parametrize("target", ["events", "without_n"])
+@pytest.mark.parametrize("column", ["serial", "integer GENERATED ALWAYS AS IDENTITY"])
+def test_a_sequence_that_is_behind_its_table_holds_the_partition(db, kafka, column, target, mode):
+    db.run(f"""
+        CREATE TABLE events (n {column} UNIQUE, id integer PRIMARY KEY);
+        CREATE VIEW without_n AS SELECT id FROM events;
+        INSERT INTO events OVERRIDING SYSTEM VALUE SELECT n, -n FROM generate_series(1, 999) n""")
+    topic = fill_topic(kafka, 3)
+    create_job(db, topic, target=target, on_bad_message="dead_letter", write_mode=mode)
+    assert db.error(RUN).sqlstate == "23505"
+    assert (letter_offsets(db), positions(db), db.value(STATE)) == ([], [0], "failing")
+    db.run("ALTER SEQUENCE events_n_seq RESTART 1000")
+    db.run(RUN)
+    assert (ids(db)[999:], letter_offsets(db)) == ([0, 1, 2], [])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "(id integer, n integer DEFAULT 0 CHECK (n > 0))",
+        "(id integer, n integer DEFAULT nullif(0, 0) NOT NULL)",
+        "(id integer, n integer DEFAULT 0 REFERENCES known)",
+        "(id integer, n integer DEFAULT 0 REFERENCES known INITIALLY DEFERRED)",
+        "(id integer, n integer DEFAULT 1, EXCLUDE (n WITH =))",
+        "(id integer, n integer DEFAULT 1); CREATE UNIQUE INDEX ON events (n) INCLUDE (id)",
+        "(id integer, n integer DEFAULT 1); CREATE UNIQUE INDEX ON events (abs(n)) WHERE n > 0",
+        """(id integer, n integer DEFAULT 0) PARTITION BY RANGE (n);
+           CREATE TABLE part PARTITION OF events FOR VALUES FROM (1) TO (9)""",
+        """(id integer, n integer DEFAULT 0) PARTITION BY LIST (id);
+           CREATE TABLE part (n integer CHECK (n > 0), id integer);
+           ALTER TABLE events ATTACH PARTITION part DEFAULT""",
+    ],
+)
+def test_a_default_that_breaks_a_constraint_is_the_tables_fault(db, kafka, table):
+    topic = kafka.create_topic()
+    kafka.produce(topic, [{"id": 0, "n": 1}, {"id": 1}, {"id": 2, "n": 2}])
+    db.run("CREATE TABLE known (n integer PRIMARY KEY); INSERT INTO known VALUES (1), (2), (3)")
+    db.run(f"CREATE TABLE events {table}")
+    lenient_job(db, topic)
+    assert "is not at fault" in db.error(RUN).diag.message_hint
+    assert (ids(db), letter_offsets(db)) == ([0], [])
+    db.run("ALTER TABLE events ALTER n SET DEFAULT 3")
+    db.run(RUN)
+    assert (ids(db), letter_offsets(db)) == ([0, 1, 2], [])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "(id integer, n integer DEFAULT 1, m integer DEFAULT 1 CHECK (m > 0))",
+        "(id integer, n integer DEFAULT 1, m integer, CHECK (n <= m))",
+        "(id integer, m integer, n integer GENERATED ALWAYS AS (m) STORED CHECK (n > 0))",
+        "(id integer, n integer DEFAULT 1, m integer, CHECK (events::text NOT LIKE '%0)'))",
+        "(id integer, n integer DEFAULT 1, other integer NOT NULL)",
+        "(id integer, n integer DEFAULT 1); CREATE UNIQUE INDEX ON events (n) WHERE id < 2",
+        "(id integer, n integer DEFAULT 1); CREATE UNIQUE INDEX ON events (n, (id / 2))",
+    ],
+)
+def test_a_constraint_that_a_message_has_a_part_in_is_its_fault(db, kafka, table):
+    topic = kafka.create_topic()
+    kafka.produce(topic, [{"id": 0, "other": 1}, {"id": 1, "m": 0}, {"id": 2, "other": 1}])
+    db.run(f"CREATE TABLE events {table}")
+    lenient_job(db, topic)
+    db.run(RUN)
+    assert (ids(db), letter_offsets(db)) == ([0, 2], [1])
+
+
 def test_whatever_a_type_refuses_is_a_bad_message(db, kafka):
     refused = {"tsquery": "a & & b", "ltree": "a..b", "jsonpath": "$[", "hstore": "a=>"}
     refused |= {"regclass": "missing"}
