@@ -16,10 +16,12 @@
 #include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 
 #include "write/blame.h"
+#include "write/relation.h"
 
 /* "classes" has the first two characters of some SQLSTATEs, with a space between. */
 static bool
@@ -33,6 +35,13 @@ bool
 blame_is_environment(const ErrorData *error)
 {
 	return in_classes(error, "08 40 53 55 57 58");
+}
+
+/* Of a trigger, a transform or a constraint: it is wrong itself, or lacks an object or a right. */
+bool
+blame_is_defect(const ErrorData *error)
+{
+	return in_classes(error, "42 XX");
 }
 
 static bool
@@ -87,9 +96,12 @@ add_column(Bitmapset *columns, AttrNumber number)
 	return bms_add_member(columns, number - FirstLowInvalidHeapAttributeNumber);
 }
 
-/* The columns of the table or partition that the row in hand leaves to their defaults. */
+/*
+ * The columns of the table or partition that the row in hand leaves to their defaults,
+ * or that no row can give, as those that a view hides.
+ */
 static Bitmapset *
-defaulted_columns(const Target *target, Relation rel)
+defaulted_columns(const Target *target, Relation rel, bool only_serial)
 {
 	TupleDesc desc = RelationGetDescr(target->table);
 	Bitmapset *columns = NULL;
@@ -97,71 +109,79 @@ defaulted_columns(const Target *target, Relation rel)
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-
-		/* This stands for a column that a view hides. */
-		bool defaulted =
-			attribute->attidentity || (attribute->atthasdef && !attribute->attgenerated);
+		bool defaulted = !attribute->attisdropped && !attribute->attgenerated;
 
 		for (int c = 0; c < target->ncolumns; c++)
 		{
-			if (target->attributes[c].in_table == attribute->attnum)
-				defaulted = bms_is_member(c, target->row_in_hand->defaulted);
+			if (target->attributes[c].in_table == attribute->attnum &&
+				target_is_writable(target, c))
+				defaulted &= bms_is_member(c, target->row_in_hand->defaulted);
 		}
-		if (defaulted)
+		if (defaulted &&
+			(!only_serial || default_is_serial(build_column_default(target->table, i + 1))))
 			columns =
 				add_column(columns, get_attnum(RelationGetRelid(rel), NameStr(attribute->attname)));
 	}
 	return columns;
 }
 
-/* The columns that decide whether two rows conflict in an index. */
-static Bitmapset *
-conflicting_columns(Oid index_id)
+/* One value from a sequence should have made the key unique, whatever else is in it. */
+static bool
+conflict_is_of_defaults(Oid index_id, const Bitmapset *defaulted, const Bitmapset *serial)
 {
 	Relation index = index_open(index_id, AccessShareLock);
 	Bitmapset *columns = NULL;
+	bool has_serial;
 
 	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 	{
 		if (index->rd_index->indkey.values[i] != 0)
 			columns = add_column(columns, index->rd_index->indkey.values[i]);
 	}
+	has_serial = index->rd_index->indisunique && bms_overlap(columns, serial);
 	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
 	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
 	index_close(index, NoLock);
-	return columns;
+	return has_serial || bms_is_subset(columns, defaulted);
 }
 
-/* The columns of the constraint that an error names.  NULL if they are not known. */
-static Bitmapset *
-violated_columns(const ErrorData *error, Relation rel)
+/* Whether defaults alone broke the constraint.  A BEFORE trigger may have replaced them. */
+static bool
+violation_is_of_defaults(const ErrorData *error, const Target *target, Relation rel)
 {
+	Bitmapset *serial = defaulted_columns(target, rel, true);
+	Bitmapset *defaulted = rel->trigdesc != NULL && rel->trigdesc->trig_insert_before_row
+							   ? serial
+							   : defaulted_columns(target, rel, false);
+	Bitmapset *columns = NULL;
 	Oid id;
 
 	if (error->sqlerrcode == ERRCODE_NOT_NULL_VIOLATION && error->column_name != NULL)
-		return add_column(NULL, get_attnum(RelationGetRelid(rel), error->column_name));
-	if (error->constraint_name == NULL)
-		return NULL;
-	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
-		error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
-		return get_relation_constraint_attnos(RelationGetRelid(rel), error->constraint_name, true,
-											  &id);
-	id = get_relname_relid(error->constraint_name, RelationGetNamespace(rel));
-	return list_member_oid(RelationGetIndexList(rel), id) ? conflicting_columns(id) : NULL;
+		columns = add_column(NULL, get_attnum(RelationGetRelid(rel), error->column_name));
+	else if (error->constraint_name == NULL)
+		return false;
+	else if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION ||
+			 error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION)
+	{
+		id = get_relname_relid(error->constraint_name, RelationGetNamespace(rel));
+		return list_member_oid(RelationGetIndexList(rel), id) &&
+			   conflict_is_of_defaults(id, defaulted, serial);
+	}
+	else
+		columns = get_relation_constraint_attnos(RelationGetRelid(rel), error->constraint_name,
+												 true, &id);
+	return columns != NULL && bms_is_subset(columns, defaulted);
 }
 
-/* Defaults alone can break a constraint, as a sequence does that is behind its table. */
 static Blame
 blame_for_constraint(const ErrorData *error, const Target *target)
 {
 	Relation rel = open_named_table(error, target);
-	Bitmapset *columns;
 	bool is_tables;
 
 	if (rel == NULL)
 		return BLAME_MESSAGE;
-	columns = violated_columns(error, rel);
-	is_tables = columns != NULL && bms_is_subset(columns, defaulted_columns(target, rel));
+	is_tables = violation_is_of_defaults(error, target, rel);
 	table_close(rel, NoLock);
 	return is_tables ? BLAME_TABLE : BLAME_MESSAGE;
 }
@@ -207,7 +227,7 @@ blame_for_routing(const ErrorData *error, const Target *target)
 
 	if (rel == NULL)
 		return BLAME_TABLE;
-	is_messages = !has_partition_attrs(rel, defaulted_columns(target, rel), NULL) &&
+	is_messages = !has_partition_attrs(rel, defaulted_columns(target, rel, false), NULL) &&
 				  can_have_no_partition(target, rel);
 	table_close(rel, NoLock);
 	return is_messages ? BLAME_MESSAGE : BLAME_TABLE;
@@ -224,7 +244,7 @@ blame_for_write(const ErrorData *error, const Target *target, bool in_users_code
 	/* A row that a policy refuses has the SQLSTATE of a missing privilege. */
 	if (raised_by(error, "ExecWithCheckOptions"))
 		return BLAME_MESSAGE;
-	if (blame_is_environment(error) || in_classes(error, "42 XX"))
+	if (blame_is_environment(error) || blame_is_defect(error))
 		return BLAME_OTHER;
 	if (error->sqlerrcode == ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED)
 		return BLAME_TABLE;

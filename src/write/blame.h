@@ -15,6 +15,7 @@ typedef enum Blame
 } Blame;
 
 extern bool blame_is_environment(const ErrorData *error);
+extern bool blame_is_defect(const ErrorData *error);
 extern Blame blame_for_write(const ErrorData *error, const Target *target, bool in_users_code);
 
 #endif

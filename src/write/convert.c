@@ -17,6 +17,7 @@
 #include "decode/time_parts.h"
 #include "util/message.h"
 #include "write/adapt.h"
+#include "write/blame.h"
 #include "write/bytes.h"
 #include "write/convert.h"
 #include "write/numbers.h"
@@ -138,13 +139,41 @@ converter_create(Oid type, int32 typmod, const ConvertRules *rules)
 	return converter;
 }
 
+/* Types refuse values under any SQLSTATE, so a constraint's own fault gets one that none uses. */
+static void
+check_domain(Converter *converter, Datum value, bool isnull)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		domain_check(value, isnull, converter->domain, &converter->domain_cache,
+					 converter->context);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		if (blame_is_defect(error))
+		{
+			error->sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+			error->message =
+				psprintf("could not evaluate a domain's constraint: %s", error->message);
+		}
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+}
+
 /* A datum of the base type, or a null, once any domain has accepted it. */
 NullableDatum
 convert_ready(Converter *converter, Datum value, bool isnull)
 {
 	if (OidIsValid(converter->domain))
-		domain_check(value, isnull, converter->domain, &converter->domain_cache,
-					 converter->context);
+		check_domain(converter, value, isnull);
 	return (NullableDatum){value, isnull};
 }
 

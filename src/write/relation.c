@@ -11,9 +11,11 @@
 #include "commands/trigger.h"
 #include "executor/spi.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 #include "utils/rls.h"
@@ -207,4 +209,14 @@ relation_defer_constraints(Relation rel, bool deferred)
 	}
 	if (statement.constraints != NIL)
 		AfterTriggerSetState(&statement);
+}
+
+/* Whether a column's default, which may be NULL, is the next value of a sequence. */
+bool
+default_is_serial(Node *expression)
+{
+	expression = strip_implicit_coercions(expression);
+	return expression != NULL &&
+		   (IsA(expression, NextValueExpr) ||
+			(IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL));
 }

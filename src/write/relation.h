@@ -15,5 +15,6 @@ extern bool relation_refers_to(Relation rel, Oid other);
 extern bool relation_refers_to_itself(Relation rel);
 extern void relation_check_expressions(Relation rel);
 extern void relation_defer_constraints(Relation rel, bool deferred);
+extern bool default_is_serial(Node *expression);
 
 #endif

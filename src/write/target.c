@@ -11,7 +11,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -48,14 +47,6 @@ runs_queries(Node *node, void *context)
 {
 	return node != NULL && (check_functions_in_node(node, is_volatile_script, context) ||
 							expression_tree_walker(node, runs_queries, context));
-}
-
-static bool
-is_serial(Node *expression)
-{
-	expression = strip_implicit_coercions(expression);
-	return IsA(expression, NextValueExpr) ||
-		   (IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL);
 }
 
 /* Follows a column down the views, as an INSERT would, and returns the first default on the way. */
@@ -108,7 +99,7 @@ prepare_column(Target *target, List *levels, int index, bool may_insert_all)
 
 	expression = (Node *) expression_planner((Expr *) expression);
 	attribute->default_value = ExecInitExpr((Expr *) expression, NULL);
-	attribute->kept |= is_serial(expression);
+	attribute->kept |= default_is_serial(expression);
 	target->late_defaults |= runs_queries(expression, NULL);
 }
 
@@ -203,7 +194,7 @@ draws_numbers(const Target *target)
 		const ExprState *expression = target->attributes[i].default_value;
 
 		if (expression != NULL && !target->columns[i].in_row_key &&
-			is_serial((Node *) expression->expr))
+			default_is_serial((Node *) expression->expr))
 			return true;
 	}
 	return false;
