@@ -98,29 +98,31 @@ add_column(Bitmapset *columns, AttrNumber number)
 
 /*
  * The columns of the table or partition that the row in hand leaves to their defaults,
- * or that no row can give, as those that a view hides.
+ * or that no row can give, as those that a view hides.  "serial" gets some of them.
  */
 static Bitmapset *
-defaulted_columns(const Target *target, Relation rel, bool only_serial)
+defaulted_columns(const Target *target, Relation rel, Bitmapset **serial)
 {
 	TupleDesc desc = RelationGetDescr(target->table);
+	Bitmapset *of_message = NULL;
 	Bitmapset *columns = NULL;
 
+	for (int i = 0; i < target->ncolumns; i++)
+	{
+		if (target_is_writable(target, i) && !bms_is_member(i, target->row_in_hand->defaulted))
+			of_message = bms_add_member(of_message, target->attributes[i].in_table);
+	}
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-		bool defaulted = !attribute->attisdropped && !attribute->attgenerated;
+		AttrNumber number;
 
-		for (int c = 0; c < target->ncolumns; c++)
-		{
-			if (target->attributes[c].in_table == attribute->attnum &&
-				target_is_writable(target, c))
-				defaulted &= bms_is_member(c, target->row_in_hand->defaulted);
-		}
-		if (defaulted &&
-			(!only_serial || default_is_serial(build_column_default(target->table, i + 1))))
-			columns =
-				add_column(columns, get_attnum(RelationGetRelid(rel), NameStr(attribute->attname)));
+		if (attribute->attisdropped || attribute->attgenerated || bms_is_member(i + 1, of_message))
+			continue;
+		number = get_attnum(RelationGetRelid(rel), NameStr(attribute->attname));
+		columns = add_column(columns, number);
+		if (default_is_serial(build_column_default(target->table, i + 1)))
+			*serial = add_column(*serial, number);
 	}
 	return columns;
 }
@@ -147,15 +149,14 @@ conflict_is_of_defaults(Oid index_id, const Bitmapset *defaulted, const Bitmapse
 
 /* Whether defaults alone broke the constraint.  A BEFORE trigger may have replaced them. */
 static bool
-violation_is_of_defaults(const ErrorData *error, const Target *target, Relation rel)
+violation_is_of_defaults(const ErrorData *error, Relation rel, const Bitmapset *defaulted,
+						 const Bitmapset *serial)
 {
-	Bitmapset *serial = defaulted_columns(target, rel, true);
-	Bitmapset *defaulted = rel->trigdesc != NULL && rel->trigdesc->trig_insert_before_row
-							   ? serial
-							   : defaulted_columns(target, rel, false);
 	Bitmapset *columns = NULL;
 	Oid id;
 
+	if (rel->trigdesc != NULL && rel->trigdesc->trig_insert_before_row)
+		defaulted = serial;
 	if (error->sqlerrcode == ERRCODE_NOT_NULL_VIOLATION && error->column_name != NULL)
 		columns = add_column(NULL, get_attnum(RelationGetRelid(rel), error->column_name));
 	else if (error->constraint_name == NULL)
@@ -171,19 +172,6 @@ violation_is_of_defaults(const ErrorData *error, const Target *target, Relation 
 		columns = get_relation_constraint_attnos(RelationGetRelid(rel), error->constraint_name,
 												 true, &id);
 	return columns != NULL && bms_is_subset(columns, defaulted);
-}
-
-static Blame
-blame_for_constraint(const ErrorData *error, const Target *target)
-{
-	Relation rel = open_named_table(error, target);
-	bool is_tables;
-
-	if (rel == NULL)
-		return BLAME_MESSAGE;
-	is_tables = violation_is_of_defaults(error, target, rel);
-	table_close(rel, NoLock);
-	return is_tables ? BLAME_TABLE : BLAME_MESSAGE;
 }
 
 /* Whether the row's partition key is null, or lies below the lowest bound of a range. */
@@ -220,17 +208,24 @@ can_have_no_partition(const Target *target, Relation rel)
 
 /* Partitions are added as time goes on, so a missing one is the table's fault as a rule. */
 static Blame
-blame_for_routing(const ErrorData *error, const Target *target)
+blame_for_constraint(const ErrorData *error, const Target *target)
 {
+	bool lacks_partition = raised_by(error, "ExecFindPartition");
 	Relation rel = open_named_table(error, target);
-	bool is_messages;
+	Bitmapset *serial = NULL;
+	Bitmapset *defaulted;
+	bool is_tables;
 
 	if (rel == NULL)
-		return BLAME_TABLE;
-	is_messages = !has_partition_attrs(rel, defaulted_columns(target, rel, false), NULL) &&
-				  can_have_no_partition(target, rel);
+		return lacks_partition ? BLAME_TABLE : BLAME_MESSAGE;
+	defaulted = defaulted_columns(target, rel, &serial);
+	if (lacks_partition)
+		is_tables =
+			has_partition_attrs(rel, defaulted, NULL) || !can_have_no_partition(target, rel);
+	else
+		is_tables = violation_is_of_defaults(error, rel, defaulted, serial);
 	table_close(rel, NoLock);
-	return is_messages ? BLAME_MESSAGE : BLAME_TABLE;
+	return is_tables ? BLAME_TABLE : BLAME_MESSAGE;
 }
 
 /*
@@ -248,8 +243,6 @@ blame_for_write(const ErrorData *error, const Target *target, bool in_users_code
 		return BLAME_OTHER;
 	if (error->sqlerrcode == ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED)
 		return BLAME_TABLE;
-	if (error->sqlerrcode == ERRCODE_CHECK_VIOLATION && raised_by(error, "ExecFindPartition"))
-		return blame_for_routing(error, target);
 	if (in_classes(error, "23"))
 		return blame_for_constraint(error, target);
 
